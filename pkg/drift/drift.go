@@ -26,6 +26,8 @@ type Options struct {
 	ReadFile func(name string) ([]byte, error)
 	// Progress is what earlier rounds have done, or nil before the first apply.
 	Progress *Progress
+	// ApplyApproved says that the approved plan, not the fresh one, is what will be applied.
+	ApplyApproved bool
 }
 
 // Compare returns each way in which fresh would do something other than what is left

@@ -62,3 +62,10 @@ const (
 	Ignored Kind = "ignored"
 	Output  Kind = "output" // one that the approved plan left alone
 )
+
+// MovedOn is the kind of a change to an object that is to be updated, at a path that the update
+// does not write. The approved plan could undo that change, where a fresh plan would keep it.
+const MovedOn Kind = "moved-on"
+
+// LeftForNextPlan is the kind of what --check=conflicts saw and did not apply. It is only ever tolerated.
+const LeftForNextPlan Kind = "left-for-next-plan"
