@@ -134,6 +134,8 @@ type event struct {
 		Resource struct{ Addr string }
 		// Action is a word for a resource, and an address for an action block.
 		Action json.RawMessage
+		// Msg is all that OpenTofu says of what it does to an ephemeral resource.
+		Msg string
 	}
 	Diagnostic Diagnostic
 	Outputs    map[string]output
@@ -178,9 +180,12 @@ func (l *Log) hush(e *event) {
 	}
 }
 
+// ephemeralTypes gives the two programs' events for an ephemeral resource the form that other events have.
+var ephemeralTypes = strings.NewReplacer("ephemeral_op", "ephemeral", "ephemeral_action_started", "ephemeral_start", "ephemeral_action", "ephemeral")
+
 func (l *Log) record(e event) {
 	address, action := e.Hook.Resource.Addr, Action(strings.Trim(string(e.Hook.Action), `"`))
-	family, phase, _ := strings.Cut(strings.Replace(e.Type, "ephemeral_op", "ephemeral", 1), "_")
+	family, phase, _ := strings.Cut(ephemeralTypes.Replace(e.Type), "_")
 	switch family {
 	case "diagnostic":
 		if e.Diagnostic.Severity == "error" {
@@ -197,7 +202,8 @@ func (l *Log) record(e event) {
 		_ = json.Unmarshal(e.Hook.Action, &block) // without an address it matches no approved step
 		address, action = block.Addr, Invoke
 	case "ephemeral":
-		if action != "open" {
+		// Renewing and closing give no new value. OpenTofu's words are "Opening..." and "Open complete".
+		if action != "open" && !strings.HasPrefix(e.Hook.Msg, "Open") {
 			return
 		}
 		action = Read
