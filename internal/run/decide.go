@@ -44,7 +44,8 @@ func (r *run) decide(ctx context.Context) *stop {
 	if err := r.Engine.Prepare(ctx, r.approved); err != nil {
 		return interruptedOr(ctx, &stop{reason: Sentence(err)})
 	}
-	if r.announcePath(); r.approved.Partial {
+	r.announcePath()
+	if r.approved.Partial {
 		r.Out.Announce("warning: this plan does not show its workspace, so it goes to the selected one, " + r.Workspace)
 	}
 	if r.DryRun && r.report.Path == report.Direct && !r.approved.Partial {
@@ -88,7 +89,7 @@ func (r *run) stateVersion(ctx context.Context, plan *planfile.Plan) (lineage st
 
 // stale handles a state that was written after the plan was made.
 func (r *run) stale() *stop {
-	if !r.Drift.AllowStateChange || r.report.Path == report.Replan || r.began || r.approved.Partial || r.Freshness.Policy == freshness.Never {
+	if !r.Drift.AllowStateChange || r.report.Path == report.Replan || r.stage == changing || r.approved.Partial || r.Freshness.Policy == freshness.Never {
 		return r.drifted([]report.Difference{{
 			Kind: report.State, Address: "state", Message: "was written after the plan was made, so the saved plan is stale",
 			Cause: "another apply ran, or this plan was applied before",

@@ -24,11 +24,8 @@ func (r *run) lostReleases(fresh *planfile.Plan) (lost []string) {
 		present[object.Address] = true
 	}
 	for _, change := range r.approved.Changes {
-		expected := change.Before != nil
-		if r.progress != nil {
-			work := r.progress.Work[change.Address]
-			expected = work.Created || expected && work.Deleted == 0
-		}
+		work := r.progress.Work[change.Address]
+		expected := work.Created || change.Before != nil && work.Deleted == 0
 		if change.Type == releaseType && change.Deposed == "" && change.Action != planfile.Forget && expected && !present[change.Address] {
 			lost = append(lost, change.Address)
 		}
@@ -57,7 +54,7 @@ func (r *run) doubtedDeletes(this *round) (doubted []string) {
 		provider := r.providerOf(op.Address)
 		expiry, known := expiries[provider]
 		if !known {
-			expiry = freshness.Expiry(this.plan, provider, reads)
+			expiry = freshness.Expiry(this.plan.Plan, provider, reads)
 			expiries[provider] = expiry
 		}
 		if !expiry.IsZero() && op.Ended.After(expiry) || r.deniedNext(this, op) {

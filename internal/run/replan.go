@@ -16,7 +16,7 @@ import (
 // matchingPlan plans again until it has a plan that matches what is left of the approved one.
 func (r *run) matchingPlan(ctx context.Context) (*planfile.Plan, *stop) {
 	opts := r.Drift
-	opts.Progress = r.progress
+	opts.Progress = r.earlierRounds()
 	for {
 		log := r.newLog(true)
 		fresh, err := r.Engine.Replan(ctx, r.approved, r.progress.Replacements(r.approved), log)
@@ -56,11 +56,11 @@ func (r *run) matchingPlan(ctx context.Context) (*planfile.Plan, *stop) {
 
 func (r *run) accept(fresh *planfile.Plan, comparison report.Comparison) {
 	r.tolerate(comparison.Tolerated)
-	if r.matched = append(r.matched, fresh); r.progress == nil {
+	r.progress.Plans = append(r.progress.Plans, fresh)
+	if r.stage == notStarted {
 		r.Out.Announce("the new plan matches the approved one")
 		return
 	}
-	r.progress.Plans = r.matched
 	r.Out.Announce("the new plan matches what is left of the approved one")
 }
 
@@ -92,7 +92,7 @@ func (r *run) afterFailedPlan(ctx context.Context, problems []problem) *stop {
 	if r.wait(ctx, problems[0].kind, troubles[problems[0].kind]) {
 		return nil
 	}
-	return interruptedOr(ctx, r.diagnose(r.outOfPatience(problems[0].kind), problems))
+	return interruptedOr(ctx, r.diagnose(r.outOfRetries(problems[0].kind), problems))
 }
 
 // edits returns how the directory's files and provider versions differ from the plan's.

@@ -20,7 +20,7 @@ func (r *run) resume(ctx context.Context, this *round) *stop {
 		return r.rescue(this)
 	case only(this.problems, applylog.Stale):
 		return r.stale()
-	case !r.began && only(this.problems, applylog.NeedsInit):
+	case r.stage < changing && only(this.problems, applylog.NeedsInit):
 		onDisk := r.Engine.OnDisk(r.approved)
 		onDisk.Modules = r.approved.Modules // an apply reads the plan's own copy of the files
 		if edits := r.edits(onDisk); len(edits) > 0 {
@@ -29,14 +29,18 @@ func (r *run) resume(ctx context.Context, this *round) *stop {
 	}
 	refusal := r.whyNotResume(this)
 	// The serial shows whether what is not logged, such as a move or an output, was saved.
-	unlogged := changesStateOnly(this.plan)
-	if !slices.ContainsFunc(this.problems, keepsFromStarting) && (refusal == nil || unlogged || !r.began) {
-		lineage, serial, stop := r.stateVersion(context.WithoutCancel(ctx), this.plan)
+	unlogged := changesStateOnly(this.plan.Plan)
+	if !slices.ContainsFunc(this.problems, keepsFromStarting) && (refusal == nil || unlogged || r.stage < changing) {
+		lineage, serial, stop := r.stateVersion(context.WithoutCancel(ctx), this.plan.Plan)
 		if stop != nil {
 			return cmp.Or(refusal, stop)
 		}
-		r.spent = r.spent || serial != r.progress.Serial && !r.approved.Partial
-		r.began = r.began || r.spent && unlogged
+		if serial != r.progress.Serial && !r.approved.Partial {
+			r.advance(stateSaved)
+		}
+		if r.stage == stateSaved && unlogged {
+			r.advance(changing)
+		}
 		r.progress.Lineage, r.progress.Serial = lineage, serial
 	}
 	if refusal != nil {
@@ -44,7 +48,7 @@ func (r *run) resume(ctx context.Context, this *round) *stop {
 	}
 	kind := this.problems[0].kind
 	if !r.wait(ctx, kind, troubles[kind]) {
-		return interruptedOr(ctx, r.diagnose(r.outOfPatience(kind), this.problems))
+		return interruptedOr(ctx, r.diagnose(r.outOfRetries(kind), this.problems))
 	}
 	return nil
 }

@@ -6,14 +6,13 @@ import (
 	"slices"
 
 	"github.com/tfreplan/tfreplan/internal/applylog"
-	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
 // round is one apply and how it went.
 type round struct {
-	plan     *planfile.Plan
+	plan     roundPlan
 	log      *applylog.Log
 	failure  error
 	problems []problem
@@ -27,13 +26,10 @@ func (r *run) newLog(planning bool) *applylog.Log {
 	return applylog.New(applylog.Printer{Print: r.Out.Print, Notice: r.Out.Notice, Scrub: r.Scrubber.MaskAll, Planning: planning, CompactWarnings: r.CompactWarnings})
 }
 
-func (r *run) apply(ctx context.Context, plan *planfile.Plan) *round {
-	entry := report.Round{Number: len(r.report.Rounds) + 1, Path: report.Replan, Started: r.Clock.Now().UTC(), Finished: []report.Step{}}
-	if plan == r.approved {
-		entry.Path = report.Direct
-	}
+func (r *run) apply(ctx context.Context, plan roundPlan) *round {
+	entry := report.Round{Number: len(r.report.Rounds) + 1, Path: plan.path, Plan: plan.kind, Started: r.Clock.Now().UTC(), Finished: []report.Step{}}
 	this := &round{plan: plan, log: r.newLog(false)}
-	this.failure = r.Engine.Apply(ctx, plan, this.log)
+	this.failure = r.Engine.Apply(ctx, plan.Plan, this.log)
 	this.log.Close(this.failure)
 	this.signalled, this.problems = ctx.Err() != nil, r.classify(this.log)
 	this.doubted = r.doubtedDeletes(this)
@@ -48,15 +44,16 @@ func (r *run) apply(ctx context.Context, plan *planfile.Plan) *round {
 
 // record adds what a round finished to the progress, and returns it.
 func (r *run) record(this *round) []report.Step {
-	if r.progress == nil {
-		r.progress = &drift.Progress{Work: map[string]drift.Work{}, Plans: r.matched, Lineage: this.plan.State.Lineage, Serial: this.plan.State.Serial}
+	if r.stage == notStarted {
+		r.progress.Lineage, r.progress.Serial = this.plan.State.Lineage, this.plan.State.Serial
 	}
+	r.advance(attempted)
 	finished := []report.Step{}
 	for _, op := range this.log.Operations {
 		if op.Action == applylog.Read {
 			continue
 		}
-		r.began = true
+		r.advance(changing)
 		work := r.progress.Work[op.Address]
 		// A credential that rotates is written in every round, which is no progress.
 		repeated := op.Action == applylog.Update && (work.Updated || work.Created)
@@ -81,7 +78,7 @@ func (r *run) record(this *round) []report.Step {
 		r.progress.Work[op.Address] = work
 		finished = append(finished, report.Step{Address: op.Address, Action: string(op.Action)})
 		if !repeated {
-			r.patience.progressed(r.Clock.Now())
+			r.retries.progressed(r.Clock.Now())
 		}
 	}
 	return finished
@@ -95,7 +92,7 @@ func (r *run) confirm(this *round) *stop {
 	if this.failure != nil {
 		return nil
 	}
-	r.began = true
+	r.advance(changing)
 	logged := map[report.Step]int{}
 	for _, step := range r.report.Rounds[len(r.report.Rounds)-1].Finished {
 		logged[step]++

@@ -64,14 +64,9 @@ type run struct {
 	approved *planfile.Plan
 	report   *report.Report
 	decision report.Inspection
-	// progress is nil until an apply has run. matched are the fresh plans that passed.
-	progress *drift.Progress
-	matched  []*planfile.Plan
-	// began is set once anything may have changed.
-	began bool
-	// spent is set once the state has been written, which makes the saved plan stale.
-	spent    bool
-	patience patience
+	stage    stage
+	progress drift.Progress
+	retries  retries
 	// notes say how far a step that is not done got, by address.
 	notes map[string]string
 	// providers is an index of the approved plan, built when first needed.
@@ -81,6 +76,7 @@ type run struct {
 // Apply applies an approved plan, or as much of it as still holds, and says how that went.
 func Apply(ctx context.Context, approved *planfile.Plan, opts Options) *report.Report {
 	r := &run{Options: opts, approved: approved, report: report.New(), notes: map[string]string{}}
+	r.progress.Work = map[string]drift.Work{}
 	r.Scrubber.Learn(approved)
 	r.conclude(r.loop(ctx))
 	return r.report
@@ -91,16 +87,10 @@ func (r *run) loop(ctx context.Context) *stop {
 	if stop := r.decide(ctx); stop != nil {
 		return stop
 	}
-	plan, replan := r.approved, r.report.Path == report.Replan
-	for ; ; replan = true {
-		var stop *stop
-		if replan {
-			if plan, stop = r.matchingPlan(ctx); stop != nil {
-				return stop
-			}
-		}
-		if r.DryRun {
-			return nil
+	for {
+		plan, stop := r.nextPlan(ctx)
+		if stop != nil || r.DryRun {
+			return stop
 		}
 		round := r.apply(ctx, plan)
 		if stop = r.confirm(round); stop != nil || round.failure == nil {
@@ -110,4 +100,13 @@ func (r *run) loop(ctx context.Context) *stop {
 			return stop
 		}
 	}
+}
+
+// nextPlan returns the plan file for the next round.
+func (r *run) nextPlan(ctx context.Context) (roundPlan, *stop) {
+	if r.stage == notStarted && r.report.Path == report.Direct {
+		return roundPlan{Plan: r.approved, kind: report.ApprovedPlan, path: report.Direct}, nil
+	}
+	fresh, stop := r.matchingPlan(ctx)
+	return roundPlan{Plan: fresh, kind: report.FreshPlan, path: report.Replan}, stop
 }

@@ -160,7 +160,7 @@ func seconds(durations []time.Duration) (all []int) {
 	return all
 }
 
-func TestPatience(t *testing.T) {
+func TestRetries(t *testing.T) {
 	minute := func(o *run.Options) { o.SettleTimeout = time.Minute }
 	failingPlans := twoCreates(forbidden, false)
 	failingPlans.beforePlan = func() fault { return forbidden }

@@ -38,12 +38,12 @@ func Sentence(err error) string {
 
 func (r *run) drifted(differences []report.Difference) *stop {
 	what := "The plan"
-	if r.began {
+	if r.stage == changing {
 		what = "The rest of the plan"
 	}
 	return &stop{
 		reason:      fmt.Sprintf("%s is no longer what was approved (%s).", what, count(len(differences), "difference")),
-		differences: differences, advice: adviseDrift(differences, r.began),
+		differences: differences, advice: adviseDrift(differences, r.stage == changing),
 	}
 }
 
@@ -54,7 +54,7 @@ func (r *run) adviseUnsaved() string {
 
 func (r *run) conclude(s *stop) {
 	result := r.report
-	result.Done, result.NotDone = r.progress.Steps(r.approved)
+	result.Done, result.NotDone = r.earlierRounds().Steps(r.approved)
 	total := len(result.Done) + len(result.NotDone)
 	switch {
 	case s == nil && r.DryRun:
@@ -90,10 +90,10 @@ func (r *run) concludeStopped(s *stop, total int) {
 	result.Differences = append(result.Differences, s.differences...)
 	result.Errors = append(result.Errors, s.errors...)
 	result.Advice = append(result.Advice, s.advice...)
-	if r.began && len(result.NotDone) > 0 || r.spent && !r.began {
+	if r.stage == changing && len(result.NotDone) > 0 || r.stage == stateSaved {
 		result.Advice = append(result.Advice, "The saved plan is spent. For the rest, make a new plan and have it reviewed.")
 	}
-	if !r.began {
+	if r.stage < changing {
 		result.Advice = slices.Insert(result.Advice, 0, r.adviseDir()...)
 		if result.Summary = s.reason + " Nothing was changed."; len(s.differences) > 0 {
 			result.Outcome = report.Refused

@@ -19,18 +19,18 @@ var troubles = map[applylog.Kind]string{
 	applylog.Unreachable:  "the cluster did not answer",
 }
 
-// patience is how much longer a passing error is put up with.
-type patience struct {
+// retries counts the tries after errors that a new token or a short wait can mend.
+type retries struct {
 	lastChange time.Time // zero until this run has completed a change
 	tries      int       // since then
 	pause      time.Duration
 }
 
-func (p *patience) progressed(now time.Time) { *p = patience{lastChange: now} }
+func (p *retries) progressed(now time.Time) { *p = retries{lastChange: now} }
 
-// wait reports whether to plan again after a passing error, and lets the right time pass first.
+// wait reports whether to plan again after such an error, and lets the right time pass first.
 func (r *run) wait(ctx context.Context, kind applylog.Kind, trouble string) bool {
-	p := &r.patience
+	p := &r.retries
 	p.tries++
 	// Only this run's own change can have left a cluster or an access entry settling.
 	settling := !p.lastChange.IsZero()
@@ -49,8 +49,8 @@ func (r *run) wait(ctx context.Context, kind applylog.Kind, trouble string) bool
 	return ctx.Err() == nil
 }
 
-func (r *run) outOfPatience(kind applylog.Kind) string {
-	if r.patience.lastChange.IsZero() {
+func (r *run) outOfRetries(kind applylog.Kind) string {
+	if r.retries.lastChange.IsZero() {
 		return "On a second try with a new token, " + troubles[kind] + " again."
 	}
 	return fmt.Sprintf("After --settle-timeout %s without progress, %s again.", r.SettleTimeout, troubles[kind])

@@ -21,6 +21,8 @@ type Report struct {
 	Plan *Plan `json:"plan,omitempty"`
 	Comparison
 	Rounds []Round `json:"rounds"`
+	// Renewals are the credentials that were minted, before an apply or during one.
+	Renewals []Renewal `json:"renewals"`
 	// Done and NotDone divide the approved steps between them.
 	Done    []Step `json:"done"`
 	NotDone []Step `json:"not_done"`
@@ -35,7 +37,7 @@ func New() *Report {
 	return &Report{
 		Schema: Schema, Outcome: Failed, Path: Direct, Reasons: []Reason{},
 		Comparison: Comparison{Differences: []Difference{}, Tolerated: []Difference{}},
-		Rounds:     []Round{}, Done: []Step{}, NotDone: []Step{}, Errors: []Error{}, Advice: []string{},
+		Rounds:     []Round{}, Renewals: []Renewal{}, Done: []Step{}, NotDone: []Step{}, Errors: []Error{}, Advice: []string{},
 	}
 }
 
@@ -51,7 +53,7 @@ const (
 	Incomplete Outcome = "incomplete" // an apply began and the plan was not finished
 )
 
-// Path says whether the saved plan is applied itself, or a fresh one in its place.
+// Path says whether a new plan was made, and compared with the approved one, before the apply.
 type Path string
 
 // The paths.
@@ -72,6 +74,8 @@ type Inspection struct {
 	Path    Path     `json:"path"`
 	Reasons []Reason `json:"reasons"`
 	Plan    Plan     `json:"plan"`
+	// Logins has an entry for each configuration of a cluster provider.
+	Logins []Login `json:"logins,omitempty"`
 	// Obstacle, if set, is why an apply would stop before it began.
 	Obstacle string `json:"obstacle,omitempty"`
 	// Advice holds the permanent fixes that fit this plan.
@@ -112,11 +116,41 @@ type Credential struct {
 type Round struct {
 	Number  int       `json:"number"`
 	Path    Path      `json:"path"`
+	Plan    PlanKind  `json:"plan"`
 	Started time.Time `json:"started"`
 	Seconds float64   `json:"seconds"`
 	// Finished lists what succeeded. A replace appears as its delete and its create.
 	Finished []Step  `json:"finished"`
 	Errors   []Error `json:"errors"`
+}
+
+// PlanKind says which plan file a round applied.
+type PlanKind string
+
+// The kinds of plan file.
+const (
+	ApprovedPlan PlanKind = "approved" // the approved plan, byte for byte
+	RenewedPlan  PlanKind = "renewed"  // a copy of it that differs in credentials alone
+	FreshPlan    PlanKind = "fresh"    // a new plan that matched it, or what was left of it
+)
+
+// Renewal is one credential that was minted by reading its data source again.
+type Renewal struct {
+	Source string    `json:"source"`
+	Time   time.Time `json:"time"`
+	// Expires is the time up to which the new credential is known to last.
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// Login says whether the token of one cluster provider will be kept alive during an apply.
+type Login struct {
+	// Provider names the provider block, as in helm or module.addons.kubernetes.east.
+	Provider  string `json:"provider"`
+	KeptAlive bool   `json:"kept_alive"`
+	// Source is the data source or ephemeral resource that new tokens will come from.
+	Source string `json:"source,omitempty"`
+	// Reason says why the token will not be kept alive.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Step is something that a plan does.
