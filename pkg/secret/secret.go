@@ -52,9 +52,9 @@ func (s *Scrubber) Learn(plan *planfile.Plan) {
 	for _, c := range credential.Find(plan) {
 		s.LearnCredential(c.Secret)
 	}
-	for name, setting := range plan.Backend.Config {
-		if credential.IsSetting(name) && name != "username" && name != "session_name" {
-			s.learnValue(setting, planfile.Path{})
+	for _, setting := range credential.InBackend(plan.Backend.Config) {
+		if setting.Secret {
+			s.LearnSensitive(setting.Text)
 		}
 	}
 	for _, variable := range plan.Variables {

@@ -28,7 +28,9 @@ func TestScrubber(t *testing.T) {
 			"key": {Value: key, Sensitive: true}, "name": {Value: "postgres", Sensitive: true}, "odd": {Value: `say "friend" & enter`, Sensitive: true},
 			"pin": {Value: json.Number("987654321"), Sensitive: true}, "port": {Value: json.Number("5432"), Sensitive: true},
 		},
-		Backend: planfile.Backend{Config: map[string]planfile.Value{"password": "backend-password", "bucket": "state-bucket"}},
+		Backend: planfile.Backend{Config: map[string]planfile.Value{
+			"password": "backend-password", "bucket": "state-bucket", "assume_role_with_web_identity": fixture.Value(`{"web_identity_token": "nested-token"}`),
+		}},
 	})
 	encode := func(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 	token := fixture.EKSToken("20250101T120000Z")
@@ -42,6 +44,7 @@ func TestScrubber(t *testing.T) {
 		`a: "say \"friend\" & enter"`:                    `a: "(sensitive)"`,
 		"pin=987654321 port=5432":                        "pin=(sensitive) port=5432",
 		`{"a": "say \"friend\" \u0026 enter"}`:           `{"a": "(sensitive)"}`,
+		"bad nested-token":                               "bad (sensitive)",
 		"backend-password state-bucket":                  "(sensitive) state-bucket",
 		encode("nothing secret in here"):                 encode("nothing secret in here"),
 	} {

@@ -25,6 +25,26 @@ func TestFind(t *testing.T) {
 		{"vault_aws_access_credentials", `{"secret_key": "opaque", "lease_id": "l", "lease_duration": 600, "lease_start_time": "2025-01-01T12:00:00Z"}`, "Vault lease [secret_key] 10m0s"},
 		{"vault_generic_secret", `{"data": {"password": "opaque"}, "lease_id": "l", "lease_duration": 86400, "lease_start_time": "2025-01-01T12:00:00Z"}`, "Vault lease [data password] 20m0s"},
 		{"vault_generic_secret", `{"data": {"password": "from the KV store"}, "lease_id": "", "lease_duration": 86400}`, ""},
+		{"vault_generic_secret", `{"data_json": "{\"password\":\"opaque\"}", "lease_id": "l", "lease_duration": 300}`, "Vault lease [data_json] 5m0s"},
+		{"vault_kubernetes_service_account_token", `{"service_account_token": "opaque", "lease_id": "l", "lease_duration": 600}`, "Vault lease [service_account_token] 10m0s"},
+		{"vault_kubernetes_service_account_token", `{"service_account_token": "` + jwt + `", "lease_id": "l", "lease_duration": 600}`, "Vault lease [service_account_token] 7m0s"},
+		{"vault_ldap_dynamic_credentials", `{"password": "opaque", "role_name": "r", "lease_id": "l", "lease_duration": 900}`, "Vault lease [password] 15m0s"},
+		{"vault_ldap_static_credentials", `{"password": "set by an operator", "ttl": 900}`, ""},
+		{"vault_nomad_access_token", `{"secret_id": "opaque", "role": "r"}`, "Vault lease [secret_id] 20m0s"},
+		{"aws_codeartifact_authorization_token", `{"authorization_token": "opaque", "expiration": "2025-01-01T12:15:00Z"}`, "CodeArtifact token [authorization_token] 15m0s"},
+		{"aws_redshift_cluster_credentials", `{"db_password": "opaque", "db_user": "u", "expiration": "2025-01-01T12:15:00Z"}`, "Redshift password [db_password] 15m0s"},
+		{"yandex_client_config", `{"iam_token": "t1.opaque", "zone": "z"}`, "Yandex IAM token [iam_token] 12h0m0s"},
+		{"alicloud_cr_ee_instances", `{"instances": [{"authorization_token": "opaque", "name": "n"}]}`, "Alibaba registry token [instances 0 authorization_token] 1h0m0s"},
+		{
+			"alicloud_cs_cluster_credential",
+			`{"certificate_authority": {"client_key": "opaque", "cluster_cert": "ca"}, "kube_config": "key: opaque", "temporary_duration_minutes": 15, "expiration": "2025-01-01T12:15:00Z"}`,
+			"Alibaba cluster certificate [certificate_authority client_key] 15m0s Alibaba cluster certificate [kube_config] 15m0s",
+		},
+		{"alicloud_cs_cluster_credential", `{"certificate_authority": {"client_key": "opaque"}, "temporary_duration_minutes": null, "expiration": "2028-01-01T12:00:00Z"}`, ""},
+		{
+			"digitalocean_kubernetes_cluster", `{"kube_config": [{"token": "opaque", "raw_config": "token: opaque", "expires_at": "2025-01-01T14:00:00Z"}]}`,
+			"DigitalOcean cluster token [kube_config 0 raw_config] 2h0m0s DigitalOcean cluster token [kube_config 0 token] 2h0m0s",
+		},
 		{"http", `{"response_body": "{\"id_token\": \"` + jwt + `\"}"}`, "JWT [response_body] 7m0s"},
 		{"aws_ssm_parameter", `{"value": "` + jwt + `"}`, "JWT [value] 7m0s stored"},
 		{"external", `{"result": {"a": "glcbt-64_opaque"}}`, "GitLab job token [result a] 0s"},
@@ -40,6 +60,22 @@ func TestFind(t *testing.T) {
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s: got %q, want %q", c.source, got, c.want)
 		}
+	}
+}
+
+func TestInBackend(t *testing.T) {
+	config, _ := fixture.Value(`{
+		"bucket": "b", "key": "k", "username": "u", "password": "p", "token": null,
+		"assume_role_with_web_identity": {"role_arn": "r", "session_name": "s", "web_identity_token": "t", "web_identity_token_file": "f"},
+		"exec": [{"env": {"AWS_SECRET_ACCESS_KEY": "e", "AWS_REGION": "r"}}],
+		"headers": {"Authorization": "a", "PRIVATE-TOKEN": "h", "Accept": "*/*"}
+	}`).(map[string]planfile.Value)
+	var got []string
+	for _, setting := range InBackend(config) {
+		got = append(got, fmt.Sprint(setting.Text, " ", setting.Secret))
+	}
+	if want := "t true, f false, e true, a true, h true, p true, u false"; strings.Join(got, ", ") != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

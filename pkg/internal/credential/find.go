@@ -79,12 +79,39 @@ func inDataSource(object planfile.Object, read time.Time) []Credential {
 	if source.leastLife > 0 {
 		template.Doubtful = read.Add(source.leastLife)
 	}
-	value.Leaves(object.Attributes, func(path value.Path, leaf value.Value) {
-		secret := slices.ContainsFunc(path, func(key string) bool { return slices.Contains(source.attributes, key) })
-		if text := value.Text(leaf); secret && text != "" {
-			c := template
-			c.Path, c.Secret = slices.Clone(path), text
-			found = append(slices.DeleteFunc(found, func(other Credential) bool { return other.Secret == text && slices.Equal(other.Path, path) }), c)
+	for _, c := range source.secrets(object.Attributes, template) {
+		// A token that was also found by its format, such as a JWT, may show an earlier end.
+		if i := slices.IndexFunc(found, func(other Credential) bool { return other.Secret == c.Secret && slices.Equal(other.Path, c.Path) }); i >= 0 {
+			if shown := found[i].Expires; !shown.IsZero() && (c.Expires.IsZero() || shown.Before(c.Expires)) {
+				c.Expires = shown
+			}
+			found = slices.Delete(found, i, i+1)
+		}
+		found = append(found, c)
+	}
+	return found
+}
+
+// secrets returns a copy of template for each place in a result that holds a secret.
+func (source issuer) secrets(result value.Value, template Credential) (found []Credential) {
+	add := func(path value.Path, secret string) {
+		template.Path, template.Secret = slices.Clone(path), secret
+		found = append(found, template)
+	}
+	under := func(path value.Path, names []string) bool {
+		return slices.ContainsFunc(path, func(key string) bool { return slices.Contains(names, key) })
+	}
+	value.Leaves(result, func(path value.Path, leaf value.Value) {
+		if text := value.Text(leaf); text != "" && under(path, source.attributes) {
+			add(path, text)
+		}
+	})
+	originals := found
+	value.Leaves(result, func(path value.Path, leaf value.Value) {
+		for _, original := range originals {
+			if under(path, source.copies) && strings.Contains(value.Text(leaf), original.Secret) {
+				add(path, original.Secret)
+			}
 		}
 	})
 	return found
