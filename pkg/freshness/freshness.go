@@ -170,10 +170,9 @@ func (d *decision) checkReplaced() {
 	if d.opts.Backend == nil {
 		return
 	}
-	for _, name := range value.Keys(d.plan.Backend.Config) {
-		frozen := d.plan.Backend.Config[name]
-		if credential.IsSetting(name) && value.Text(frozen) != "" && !value.Equal(frozen, d.opts.Backend[name]) {
-			d.replan("backend-credential", fmt.Sprintf("the backend's %s in the plan differs from today's", name))
+	for _, frozen := range credential.InBackend(d.plan.Backend.Config) {
+		if frozen.Text != value.Text(d.opts.Backend, frozen.Path...) {
+			d.replan("backend-credential", fmt.Sprintf("the backend's %s in the plan differs from today's", value.FormatPath(frozen.Path)))
 		}
 	}
 }
