@@ -4,44 +4,164 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/tfreplan/tfreplan/pkg/internal/address"
 	"github.com/tfreplan/tfreplan/pkg/internal/provider"
-	"github.com/tfreplan/tfreplan/pkg/internal/trace"
 	"github.com/tfreplan/tfreplan/pkg/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
-const taintedCause = "it is tainted, as a create that fails half way leaves it; replacing it was not approved"
-
-// identitySources are the data sources that return who is calling.
-var identitySources = []string{
-	"aws_caller_identity", "aws_iam_session_context", "azurerm_client_config", "azuread_client_config", "google_client_openid_userinfo",
+// cause is the likely reason for a difference.
+type cause struct {
+	text    string
+	outlook outlook
 }
 
 // outlook says whether a new plan would meet a difference again.
 type outlook int
 
 const (
-	once outlook = iota
+	unexplained outlook = iota
+	guessed             // nothing shows the change, so any other cause is likelier
+	once
 	perhapsAgain
 	always
 )
 
-type cause struct {
-	text    string
-	outlook outlook
-	// guess is set where nothing shows the change, so that any other cause is the likelier.
-	guess bool
+const taintedCause = "it is tainted, as a create that fails half way leaves it; replacing it was not approved"
+
+// source is something that a value is computed from, and that differs between the plans or may.
+// hiddenInputs finds sources, and the explainer words them.
+type source struct {
+	kind sourceKind
+	// address is that of a data source, object or variable, or the name of a file if it is known.
+	address string
+	// For a changedResult or changedObject: the part that differs, and the input's sensitive paths.
+	delta
+	sensitive []value.Path
 }
 
-func (why cause) explain(d *report.Difference) {
-	d.Cause, d.Recurs, d.MayRecur = why.text, why.outlook == always, why.outlook == perhapsAgain
-}
+type sourceKind int
 
-func (c *comparison) where(change *planfile.Change) string {
+const (
+	changedResult   sourceKind = iota // of a data source
+	changedObject                     // as it was refreshed
+	changedVariable                   // of the root module
+	planTime                          // plantimestamp()
+	workingDir                        // path.cwd
+	readFile                          // by file() or its like, whether or not it is known to have changed
+	deferredRead                      // a data source that the fresh plan leaves for the apply
+)
+
+// stepCause says why the plans have different actions for an object.
+func (e explainer) stepCause(s step) cause {
+	approved, fresh := s.original, s.fresh
+	why := cause{outlook: once}
 	switch {
-	case !c.resuming && c.approved.State.Serial != c.fresh.State.Serial:
+	case fresh.Tainted && !approved.Tainted:
+		why.text = taintedCause
+	case len(e.edited) > 0:
+		why.text = e.editCause(e.hidden.sourcesOfValue(fresh.Address, nil, nil))
+	case s.work.Created || s.work.Updated:
+		why.text = e.repeatCause(s)
+	case approved.Before != nil && fresh.Before == nil && s.work.Deleted == 0:
+		why.text = "it was deleted " + e.where(approved)
+	case approved.Before == nil && fresh.Before != nil && approved.IsStep():
+		why.text = "it was created " + e.where(fresh)
+	case approved.Before != nil && fresh.Before != nil && !value.Equal(approved.Before, fresh.Before):
+		why.text = "it was changed " + e.where(fresh)
+	case e.opts.Progress != nil && !fresh.IsStep():
+		why.text = "what called for it is gone from the plan, as when an unknown value turns out unchanged, or with replace_triggered_by"
+	default:
+		why.text = e.sourcesCause(append(e.hidden.sourcesOfInstance(fresh.Address), e.hidden.sourcesOfValue(fresh.Address, nil, nil)...)).text
+	}
+	// An update that only one of the plans has is best explained by what it writes.
+	switch {
+	case fresh.Action == planfile.Update && !s.approved.IsStep():
+		return e.updateCause(fresh, why)
+	case s.approved.Action == planfile.Update && !fresh.IsStep() && value.Equal(approved.Before, fresh.Before):
+		return e.updateCause(approved, why)
+	default:
+		return why
+	}
+}
+
+// editCause names the edited file that a value reads, or else the first thing that was edited.
+func (e explainer) editCause(sources []source) string {
+	for _, s := range sources {
+		if s.kind == readFile && slices.Contains(e.edited, s.address) {
+			return s.address + " changed"
+		}
+	}
+	return e.edited[0] + " changed"
+}
+
+// repeatCause says why an object that this run has finished has a step again.
+func (e explainer) repeatCause(s step) string {
+	if s.work.Created && s.fresh.Action.Deletes() {
+		if slices.ContainsFunc(e.rotation.deltas(s.fresh.Before, s.fresh.After), func(d delta) bool { return d.rotated }) {
+			return "it holds a credential that has rotated since it was created, and to write the new one it would be replaced"
+		}
+		return "it asks to be replaced in every plan, as with timestamp() in a trigger"
+	}
+	for _, from := range e.hidden.sourcesOfValue(s.fresh.Address, nil, nil) {
+		if from.kind == deferredRead {
+			return from.address + " would be read again during the apply, as it depends on a pending change, if only of a rotated credential"
+		}
+	}
+	return ""
+}
+
+// updateCause looks for a better cause than the one so far in the first values that an update writes.
+func (e explainer) updateCause(update *planfile.Change, why cause) cause {
+	written := e.rotation.deltas(update.Before, update.After)
+	for _, d := range written[:min(len(written), maxLines)] {
+		found := e.sourcesCause(e.sourcesAt(update, d.path))
+		if why.outlook != always && (found.outlook >= once || found.outlook == guessed && why.text == "") {
+			why = found
+		}
+	}
+	return why
+}
+
+// valueCause says why a step would write, or overwrite, another value.
+func (e explainer) valueCause(f finding) (why cause) {
+	a, fresh, path := f.step.approved, f.step.fresh, f.delta.path
+	if f.Kind == report.NewValue {
+		why = e.sourcesCause(e.sourcesAt(a, path))
+	}
+	recorded := e.approved.Mode == planfile.RefreshOnly && cmp.Or(a.Type, fresh.Type) != "" // an output has no type
+	switch {
+	case why.outlook >= once:
+		return why
+	case f.Kind == report.NewValue && len(e.edited) > 0:
+		return cause{e.editCause(nil), once}
+	case recorded || !value.Equal(value.At(a.Before, path...), value.At(fresh.Before, path...)):
+		return cause{"it was changed " + e.where(fresh), once}
+	default:
+		return why
+	}
+}
+
+// sourcesAt returns the sources of one of a step's new values. No configuration sets tags_all, for
+// example: a tag in it comes from the object's own tags or else from the provider's default_tags.
+func (e explainer) sourcesAt(change *planfile.Change, path value.Path) []source {
+	if len(path) == 0 || providerDefaults[path[0]].setting == "" {
+		return e.hidden.sourcesOfValue(change.Address, change.After, path)
+	}
+	merged := providerDefaults[path[0]]
+	own := append(value.Path{merged.argument}, path[1:]...)
+	if len(path) > 1 && value.At(change.After, own...) != nil {
+		return e.hidden.sourcesOfValue(change.Address, change.After, own)
+	}
+	return e.hidden.sourcesOfSetting(change.Provider, merged.setting)
+}
+
+func (e explainer) where(change *planfile.Change) string {
+	switch {
+	case e.opts.Progress == nil && e.approved.State.Serial != e.fresh.State.Serial:
 		return "by another apply"
 	case provider.IsCluster(change.Provider.Source, nil):
 		return "on the cluster"
@@ -50,108 +170,66 @@ func (c *comparison) where(change *planfile.Change) string {
 	}
 }
 
-func (c *comparison) stepCause(approved, fresh *planfile.Change) string {
-	switch work := c.opts.Progress.at(fresh.Address); {
-	case fresh.Tainted && !approved.Tainted:
-		return taintedCause
-	case c.edited != "":
-		return cmp.Or(c.fileCause(c.inputs.tracer.Value(fresh.Address, nil, nil)).text, c.edited+" changed")
-	case work.Created && fresh.Action.Deletes():
-		return "it asks to be replaced in every plan, as with timestamp() in a trigger"
-	case work.Created || work.Updated:
-		for _, in := range c.inputs.tracer.Value(fresh.Address, nil, nil) {
-			if c.inputs.deferred[in.Block] {
-				return in.Block + " would be read again during the apply, as it depends on a pending change, if only of a rotated credential"
-			}
+// sourcesCause picks the source that best explains why a value differs.
+func (e explainer) sourcesCause(sources []source) (why cause) {
+	first := func(kind sourceKind) (source, bool) {
+		i := slices.IndexFunc(sources, func(s source) bool { return s.kind == kind })
+		if i < 0 {
+			return source{}, false
 		}
-		return ""
-	case approved.Before != nil && fresh.Before == nil && work.Deleted == 0:
-		return "it was deleted " + c.where(approved)
-	case approved.Before == nil && fresh.Before != nil && approved.IsStep():
-		return "it was created " + c.where(fresh)
-	case approved.Before != nil && fresh.Before != nil && !value.Equal(approved.Before, fresh.Before):
-		return "it was changed " + c.where(fresh)
-	case c.resuming && !fresh.IsStep():
-		return "what called for it is gone from the plan, as when an unknown value turns out unchanged, or with replace_triggered_by"
+		return sources[i], true
 	}
-	tracer := c.inputs.tracer
-	return c.inputCause(append(tracer.Instances(fresh.Address), tracer.Value(fresh.Address, nil, nil)...)).text
-}
-
-// explainUpdate looks for the cause of an update that nobody approved in what it writes.
-func (c *comparison) explainUpdate(d *report.Difference, update *planfile.Change) {
-	c.differ(update.Before, update.After, nil, false, func(change delta) {
-		why := c.inputCause(c.inputs.tracer.Value(update.Address, update.After, change.path))
-		if why.text != "" && !d.Recurs && (d.Cause == "" || !why.guess) {
-			why.explain(d)
+	if _, used := first(planTime); used {
+		return cause{"it uses plantimestamp(), which differs in every plan", always}
+	}
+	for _, s := range sources {
+		if s.kind != changedResult && s.kind != changedObject {
+			continue
 		}
-	})
-}
-
-func (c *comparison) explainValue(d *report.Difference, p pair, path value.Path) {
-	var why cause
-	if d.Kind == report.NewValue {
-		why = c.inputCause(c.inputs.tracer.Value(p.approved.Address, p.approved.After, path))
-	}
-	switch {
-	case why.text != "" && !why.guess:
-	case d.Kind == report.NewValue && c.edited != "":
-		why.text = c.edited + " changed"
-	case c.approved.Mode == planfile.RefreshOnly && p.fresh.Type+p.approved.Type != "",
-		!value.Equal(value.At(p.approved.Before, path...), value.At(p.fresh.Before, path...)):
-		why.text = "it was changed " + c.where(p.fresh)
-	}
-	why.explain(d)
-}
-
-func (c *comparison) inputCause(traced []trace.Input) (why cause) {
-	uses := func(block string) bool {
-		return slices.ContainsFunc(traced, func(in trace.Input) bool { return in.Block == block })
-	}
-	if uses(trace.PlanTimestamp) {
-		return cause{text: "it uses plantimestamp(), which differs in every plan", outlook: always}
-	}
-	for _, f := range c.flows(traced) {
-		if why = c.flowCause(f); why.outlook == once {
-			return why // one cause that a new plan would get past is the one to name
+		// If one input has really changed, name that one: an --ignore for the others would hide it.
+		if why = e.inputCause(s); why.outlook == once {
+			return why
 		}
 	}
-	if why.text != "" {
+	if why.outlook != unexplained {
 		return why
 	}
-	for _, in := range traced {
-		if name, isVariable := strings.CutPrefix(in.Block, "var."); isVariable && c.variableDiffers(name) {
-			return cause{text: in.Block + " has another value"}
-		}
+	if variable, used := first(changedVariable); used {
+		return cause{variable.address + " has another value", once}
 	}
-	if why = c.fileCause(traced); uses(trace.WorkingDir) && (why.text == "" || why.guess) {
-		return cause{text: "it uses the working directory. If you can, start tfreplan where the plan was started; --dir, like -chdir, does not change path.cwd", outlook: always}
+	if slices.ContainsFunc(sources, func(s source) bool { return s.kind == readFile && slices.Contains(e.edited, s.address) }) {
+		return cause{e.editCause(sources), once}
+	}
+	if _, used := first(workingDir); used {
+		return cause{"it uses the working directory. If you can, start tfreplan where the plan was started; --dir, like -chdir, does not change path.cwd", always}
+	}
+	if file, used := first(readFile); used && len(e.edited) == 0 {
+		return cause{"it reads " + cmp.Or(file.address, "a file") + ", which may have changed", guessed}
 	}
 	return why
 }
 
-func (c *comparison) flowCause(f flow) cause {
-	name := value.Join(f.address, c.visibleIn(f))
-	was, now := value.At(f.was, f.path...), value.At(f.now, f.path...)
-	session := strings.Contains(value.Text(was), ":assumed-role/") && strings.Contains(value.Text(now), ":assumed-role/")
-	if session || slices.Contains(identitySources, f.instance.Type()) {
-		return cause{text: name + " says who is calling, and plan and apply run as different roles or sessions", outlook: always}
+// inputCause words a change in a data source's result or in a refreshed object.
+func (e explainer) inputCause(s source) cause {
+	name := value.Join(s.address, e.cut(s.path, s.sensitive))
+	session := strings.Contains(value.Text(s.approved), ":assumed-role/") && strings.Contains(value.Text(s.fresh), ":assumed-role/")
+	if session || slices.Contains(identitySources, address.Parse(s.address).Type()) {
+		return cause{name + " says who is calling, and plan and apply run as different roles or sessions", always}
 	}
-	if f.managed {
-		return cause{text: name + " was changed outside Terraform"}
+	if s.kind == changedObject {
+		return cause{name + " was changed outside Terraform", once}
 	}
-	// A release during the review of the one before it looks the same.
-	if earlier := value.At(c.previousResult(f.address), f.path...); earlier != nil && !value.Equal(earlier, was) && !value.Equal(earlier, now) {
-		return cause{text: name + " changed, and had another value at each of its last three reads", outlook: perhapsAgain}
+	// This is no proof. A release during the review of the one before it looks the same.
+	earlier := value.At(e.previous()[s.address].Attributes, s.path...)
+	if earlier != nil && !value.Equal(earlier, s.approved) && !value.Equal(earlier, s.fresh) {
+		return cause{name + " changed, and had another value at each of its last three reads", perhapsAgain}
 	}
-	return cause{text: name + " changed"}
+	return cause{name + " changed", once}
 }
 
-// previousResult returns what a data source gave in the apply before the approved plan.
-func (c *comparison) previousResult(address string) value.Value {
-	if c.inputs.previous == nil {
-		state, _ := c.approved.PreviousState() // without it there is only a hint less
-		c.inputs.previous = objectsOf(state)
-	}
-	return c.inputs.previous[address].Attributes
+func previousObjects(plan *planfile.Plan) func() map[string]planfile.Object {
+	return sync.OnceValue(func() map[string]planfile.Object {
+		state, _ := plan.PreviousState() // without it there is only a hint less
+		return objectsOf(state)
+	})
 }

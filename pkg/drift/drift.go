@@ -1,16 +1,10 @@
-// Package drift compares a fresh plan with an approved one, or with what is left
-// of it. It is pure: it starts nothing, prints nothing and changes neither plan.
 package drift
 
 import (
-	"cmp"
 	"slices"
-	"strings"
 
-	"github.com/tfreplan/tfreplan/pkg/internal/trace"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
-	"github.com/tfreplan/tfreplan/pkg/secret"
 )
 
 // Options loosen a comparison. The zero Options loosen nothing.
@@ -28,94 +22,129 @@ type Options struct {
 	Progress *Progress
 	// ApplyApproved says that the approved plan, not the fresh one, is what will be applied.
 	ApplyApproved bool
+	// Narrowed says that the fresh plan was made with -target at [Progress.Remaining]. It may then
+	// have other targets than the approved plan, and lack outputs and objects that have no step
+	// left. Each step that it has is held to the usual rules, and none that is left may be missing.
+	Narrowed bool
 }
 
 // Compare returns each way in which fresh would do something other than what is left
 // of approved. Differences show values only if both plans have SensitivityKnown.
 func Compare(approved, fresh *planfile.Plan, opts Options) report.Comparison {
-	c := &comparison{
-		approved: approved, fresh: fresh, opts: opts, resuming: opts.Progress != nil, underWay: opts.Progress.changed(), config: trace.Load(approved),
-		result: report.Comparison{Differences: []report.Difference{}, Tolerated: []report.Difference{}},
-	}
 	if approved.Partial || fresh.Partial {
-		c.drift(report.Difference{Kind: report.Unverifiable, Address: "plan", Message: "is encrypted or of a newer format, so its configuration and state cannot be compared"})
-		return c.result
+		return unreadable()
 	}
-	c.findRotations()
-	c.findChangedInputs()
-	c.compareSettings()
-	c.compareConfiguration()
-	c.compareSteps()
-	c.compareInvocations()
-	c.compareRecorded()
-	c.compareOutputs()
-	c.compareHidden()
-	if err := c.config.Err(); err != nil {
-		c.drift(report.Difference{Kind: report.Unverifiable, Address: "plan", Message: "has inputs that changed, and where they flow is not known", Cause: err.Error()})
-	}
-	sortDifferences(c.result.Differences)
-	sortDifferences(c.result.Tolerated)
-	return c.result
+	c := newComparer(approved, fresh, opts)
+	findings, matched := c.compare()
+	return explain(c.plans, c.hidden, append(findings, c.hidden.compare(matched)...))
 }
 
-type comparison struct {
+func unreadable() report.Comparison {
+	return report.Comparison{Tolerated: []report.Difference{}, Differences: []report.Difference{{
+		Kind: report.Unverifiable, Address: "plan", Message: "is encrypted or of a newer format, so its configuration and state cannot be compared",
+	}}}
+}
+
+// plans is what a comparison is given. Nothing changes it.
+type plans struct {
 	approved, fresh *planfile.Plan
 	opts            Options
-	resuming        bool // an apply has run
-	underWay        bool // and it changed something, which can move other objects' values
-	config          *trace.Config
-	result          report.Comparison
-
-	rotation rotation
-	inputs   changedInputs
-	scrubber *secret.Scrubber // built when a value is first shown
-	// edited names the first thing in the configuration that differs.
-	edited string
-	// editedFiles are the files that functions read and whose recorded hash differs.
-	editedFiles []string
-	// matched are the fresh steps that have an approved twin.
-	matched []pair
+	// rotation knows the credentials that may differ where a step writes them. logins knows those
+	// that may differ where they only log a provider in, which are a few more: see rotations.
+	rotation, logins rotation
 }
 
-// pair is the same object in both plans.
+func newPlans(approved, fresh *planfile.Plan, opts Options) plans {
+	p := plans{approved: approved, fresh: fresh, opts: opts}
+	p.rotation, p.logins = p.rotations()
+	return p
+}
+
+// history returns the plans of this run, oldest first.
+func (p plans) history() []*planfile.Plan {
+	all := []*planfile.Plan{p.approved}
+	if p.opts.Progress != nil {
+		all = append(all, p.opts.Progress.Plans...)
+	}
+	return append(all, p.fresh)
+}
+
+// comparer finds the ways in which the fresh plan is not what is left of the approved one.
+// Its methods return what they find, and change nothing.
+type comparer struct {
+	plans
+	left   remainder
+	hidden *hiddenInputs
+}
+
+func newComparer(approved, fresh *planfile.Plan, opts Options) comparer {
+	p := newPlans(approved, fresh, opts)
+	return comparer{plans: p, left: whatIsLeft(p), hidden: newHiddenInputs(p)}
+}
+
+// compare compares all that the plans show. It also returns the steps and outputs that the two
+// have in common, whose hidden inputs are still to be compared.
+func (c comparer) compare() (findings []finding, matched []pair) {
+	ofSteps, steps := c.compareSteps()
+	ofInvocations, invocations := c.compareInvocations()
+	ofOutputs, outputs := c.compareOutputs()
+	findings = slices.Concat(c.compareSettings(), c.compareConfiguration(), c.compareRecorded(), ofSteps, ofInvocations, ofOutputs)
+	return findings, slices.Concat(steps, invocations, outputs)
+}
+
+// pair is the same object in both plans. Where a plan has no change for it, it has a no-op here.
 type pair struct{ approved, fresh *planfile.Change }
 
-func (c *comparison) drift(d report.Difference) {
-	c.result.Differences = append(c.result.Differences, d)
+// finding is one way in which the plans differ. Unlike a report.Difference, it can hold secrets.
+type finding struct {
+	// Difference has the kind, the address, the message and other text that is never secret.
+	report.Difference
+	// tolerated is set if the finding is let through. Otherwise it is drift.
+	tolerated bool
+
+	// step is set if the finding is about a step's action or, with delta, about one of its values.
+	step  *step
+	delta *delta
+	// sources are the changed inputs behind a finding of hiddenInputs.
+	sources []source
+	// redirects is set on a hidden input that can make a provider point somewhere else.
+	redirects bool
 }
 
-func (c *comparison) tolerate(kind report.Kind, address, path, message string) {
-	c.result.Tolerated = append(c.result.Tolerated, report.Difference{Kind: kind, Address: address, Path: path, Message: message})
+func drifted(kind report.Kind, address, message string) finding {
+	return finding{Difference: report.Difference{Kind: kind, Address: address, Message: message}}
 }
 
-// causesFirst are the kinds that explain other differences, and so are listed before them.
-var causesFirst = []report.Kind{
-	report.HiddenInput, report.Variable, report.Config, report.Options, report.State, report.Backend, report.Workspace,
+func tolerate(kind report.Kind, address, message string) finding {
+	f := drifted(kind, address, message)
+	f.tolerated = true
+	return f
 }
 
-func sortDifferences(all []report.Difference) {
-	slices.SortStableFunc(all, func(a, b report.Difference) int {
-		return cmp.Or(
-			slices.Index(causesFirst, b.Kind)-slices.Index(causesFirst, a.Kind),
-			strings.Compare(a.Address, b.Address),
-			strings.Compare(a.Path, b.Path),
-			strings.Compare(a.Message, b.Message),
-		)
-	})
+// at says which value of which step the finding is about.
+func (f finding) at(s step, d delta) finding {
+	f.step, f.delta = &s, &d
+	return f
 }
 
-// byAddress groups the changes of managed objects: the current one, then deposed ones.
-func byAddress(changes []planfile.Change) map[string][]*planfile.Change {
-	grouped := make(map[string][]*planfile.Change, len(changes))
-	for i := range changes {
-		if change := &changes[i]; !change.Data {
-			grouped[change.Address] = append(grouped[change.Address], change)
-		}
+// between adds the two sides of something that is never secret.
+func (f finding) between(approved, fresh string) finding {
+	f.Approved, f.Fresh = orNone(approved), orNone(fresh)
+	return f
+}
+
+func (f finding) because(cause string) finding {
+	f.Cause = cause
+	return f
+}
+
+func isDrift(f finding) bool { return !f.tolerated }
+
+func orNone(s string) string {
+	if s == "" {
+		return "(none)"
 	}
-	for _, group := range grouped {
-		slices.SortFunc(group, func(a, b *planfile.Change) int { return strings.Compare(a.Deposed, b.Deposed) })
-	}
-	return grouped
+	return s
 }
 
 func allKeys[V any](maps ...map[string]V) []string {

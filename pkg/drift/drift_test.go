@@ -128,7 +128,8 @@ func TestRotation(t *testing.T) {
 		{"aws_eks_cluster_auth", "token", fixture.EKSToken("20250101T120000Z"), fixture.EKSToken("20250101T130000Z"), true},
 		{"aws_ecr_authorization_token", "password", "first-password", "the-second-password", true},
 		{"aws_ecr_authorization_token", "proxy_endpoint", "first-endpoint", "second-endpoint", false},
-		{"http", "body", jwt(`{"iss":"i","sub":"s","aud":"a","job":1}`), jwt(`{"iss":"i","sub":"s","aud":"a","job":2}`), true},
+		{"http", "body", jwt(`{"iss":"i","sub":"s","aud":"a","jti":1,"exp":1}`), jwt(`{"iss":"i","sub":"s","aud":"a","jti":2,"exp":2}`), true},
+		{"http", "body", jwt(`{"iss":"i","sub":"s","aud":"a","role":"viewer"}`), jwt(`{"iss":"i","sub":"s","aud":"a","role":"admin"}`), false},
 		{"http", "body", jwt(`{"iss":"i","sub":"s","aud":"a"}`), jwt(`{"iss":"i","sub":"s","aud":"b"}`), false},
 		{"http", "body", jwt(`{"iss":"i","role":"anon"}`), jwt(`{"iss":"i","role":"admin"}`), false},
 		{"aws_secretsmanager_secret_version", "secret_string", jwt(`{"sub":"s","iat":1}`), jwt(`{"sub":"s","iat":2}`), false},
@@ -154,15 +155,16 @@ func TestWhatIsShown(t *testing.T) {
 		"plain":            {`{"set": {"a": "one"}}`, `{"set": {"a": "two"}}`, `set.a "one" "two" []`},
 		"sensitive":        {`{"set": {"secret": {"key": "one"}}}`, `{"set": {"secret": {"key": "two"}}}`, `set.secret (sensitive) (sensitive) []`},
 		"around a secret":  {`{"set": null}`, `{"set": {"secret": 1}}`, `set (sensitive) (sensitive) []`},
-		"perhaps a copy":   {`{"computed": {"key": "one"}}`, `{"computed": {"key": "two"}}`, `computed (sensitive) (sensitive) []`},
+		"a known copy":     {`{"output": {"key": "one"}}`, `{"output": {"key": "two"}}`, `output (sensitive) (sensitive) []`},
+		"computed":         {`{"tags_all": {"key": "one"}}`, `{"tags_all": {"key": "two"}}`, `tags_all.key "one" "two" []`},
 		"holding a secret": {`{"set": {"a": "", "secret": "open sesame"}}`, `{"set": {"a": "say open sesame", "secret": "open sesame"}}`, `set.a (sensitive) (sensitive) []`},
 		"lines":            {`{"other": "a\nb\nc\nd\n"}`, `{"other": "a\nb\nC\nd\n"}`, `other   [  b - c + C   d]`},
 		"JSON":             {`{"other": "{\"a\":\"` + long + `\",\"b\":1,\"c\":1}"}`, `{"other": "{\"a\":\"` + long + `\",\"b\":1,\"c\":2}"}`, `other   [    "b": 1, -   "c": 1 +   "c": 2   }]`},
 		"a long line":      {`{"other": "` + long + `a"}`, `{"other": "` + long + `b"}`, `other   [- ...` + long[:99] + `a + ...` + long[:99] + `b]`},
 	} {
 		plan := func(after string, sensitive ...planfile.Path) *planfile.Plan {
-			p := planOf(fixture.Change("x_y.z", planfile.Create, "null", after))
-			p.Modules, p.SensitivityKnown, p.Changes[0].Sensitive = fixture.Modules("", "resource \"x_y\" \"z\" {\nset = 1\nother = 1\n}"), true, sensitive
+			p := planOf(fixture.Change("terraform_data.z", planfile.Create, "null", after))
+			p.SensitivityKnown, p.Changes[0].Sensitive = true, sensitive
 			return p
 		}
 		approved, fresh := plan(c.approved, planfile.Path{"set", "secret"}), plan(c.fresh)

@@ -1,7 +1,6 @@
 package drift
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -13,7 +12,7 @@ import (
 
 // compareFunctionResults compares the calls that both plans made. For one whose
 // arguments differ, see templates.
-func (c *comparison) compareFunctionResults() {
+func (c *hiddenInputs) compareFunctionResults() (findings []finding) {
 	var files map[string]string
 	for _, call := range allKeys(c.approved.FunctionResults) {
 		if now, ok := c.fresh.FunctionResults[call]; !ok || now == c.approved.FunctionResults[call] {
@@ -26,31 +25,14 @@ func (c *comparison) compareFunctionResults() {
 		if d.Address == "" {
 			d.Address, d.Message = "a file read by a function", "changed after approval (the plan records no name for it)"
 		}
-		c.editedFiles = append(c.editedFiles, d.Address)
-		c.drift(d)
+		findings = append(findings, finding{Difference: d})
 	}
-}
-
-// fileCause names a file that a value reads and that is known to have changed, or that may have.
-func (c *comparison) fileCause(traced []trace.Input) (why cause) {
-	for _, in := range traced {
-		if in.File == nil {
-			continue
-		}
-		name := in.File.Name()
-		if slices.Contains(c.editedFiles, name) {
-			return cause{text: name + " changed"}
-		}
-		if why.text == "" && c.edited == "" {
-			why = cause{text: "it reads " + cmp.Or(name, "a file") + ", which may have changed", guess: true}
-		}
-	}
-	return why
+	return findings
 }
 
 // comparePrefixes finds an edit to a file that goes into an unknown string. A plan has
 // no hash of a template with an unknown argument, but it has the text up to that argument.
-func (c *comparison) comparePrefixes(p pair) {
+func (c *hiddenInputs) comparePrefixes(p pair) {
 	value.Leaves(p.approved.After, func(path value.Path, leaf value.Value) {
 		unknown, _ := leaf.(planfile.Unknown)
 		if !value.IsUnknown(leaf) || c.keepsPrefix(unknown.Prefix, p.fresh.After, path) || c.ignores(p.approved.Address, path) {
@@ -60,19 +42,19 @@ func (c *comparison) comparePrefixes(p pair) {
 		otherwiseExplained := len(c.flows(traced)) > 0 || slices.ContainsFunc(traced, func(in trace.Input) bool {
 			return in.Block == trace.WorkingDir || c.differsAsAllowed(in)
 		})
-		if cause := c.fileCause(traced).text; cause != "" && !otherwiseExplained {
+		if sources := c.sources(traced); hasSource(sources, func(k sourceKind) bool { return k == readFile }) && !otherwiseExplained {
 			shown := value.FormatPath(c.visible(p, path))
-			c.drift(report.Difference{
+			c.findings = append(c.findings, finding{sources: sources, Difference: report.Difference{
 				Kind: report.NewValue, Address: p.approved.Address, Path: shown, Ignore: pattern(p.approved.Address, shown),
-				Message: "is known only after the apply, but starts with another text than was approved", Cause: cause,
-			})
+				Message: "is known only after the apply, but starts with another text than was approved",
+			}})
 		}
 	})
 }
 
 // keepsPrefix reports whether the fresh value at a path starts as the approved one does.
 // Any element of a list on the way will do, since a set is sorted anew as it becomes known.
-func (c *comparison) keepsPrefix(prefix string, fresh value.Value, path value.Path) bool {
+func (c *hiddenInputs) keepsPrefix(prefix string, fresh value.Value, path value.Path) bool {
 	if len(path) == 0 {
 		if unknown, ok := fresh.(planfile.Unknown); ok {
 			return unknown.Prefix == prefix || c.resuming && strings.HasPrefix(unknown.Prefix, prefix)
@@ -87,7 +69,7 @@ func (c *comparison) keepsPrefix(prefix string, fresh value.Value, path value.Pa
 
 // differsAsAllowed reports whether the part of an input that is used differs in a way that
 // is not drift: it is a rotated credential, an ignored value or the time of the plan.
-func (c *comparison) differsAsAllowed(used trace.Input) (allowed bool) {
+func (c *hiddenInputs) differsAsAllowed(used trace.Input) (allowed bool) {
 	if name, isVariable := strings.CutPrefix(used.Block, "var."); isVariable {
 		return !c.variableDiffers(name)
 	}

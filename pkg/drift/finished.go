@@ -12,7 +12,7 @@ import (
 
 // finishedInputs returns the objects that this run has created or updated, each as the last
 // apply left it and as it is now. What the approved plan left unknown may have become anything.
-func (c *comparison) finishedInputs() (inputs []*input) {
+func (c *hiddenInputs) finishedInputs() (inputs []*input) {
 	if !c.underWay {
 		return nil
 	}
@@ -54,13 +54,9 @@ func steady(v value.Value, path value.Path) value.Value {
 	return v
 }
 
-func isEmpty(v value.Value) bool {
-	return v == nil || v == absent{} || value.Equal(v, "") || value.Equal(v, value.List{}) || value.Equal(v, value.Object{})
-}
-
 // copiesOwnWork reports whether a planned value differs only because it is taken from an object
 // that this run has finished. A step's may go from null to empty; an output only records the object.
-func (c *comparison) copiesOwnWork(p pair, change delta) bool {
+func (c *hiddenInputs) copiesOwnWork(p pair, change delta) bool {
 	if !c.underWay || !strings.HasPrefix(p.approved.Address, "output.") && (!isEmpty(change.approved) || !isEmpty(change.fresh)) {
 		return false
 	}
@@ -68,5 +64,5 @@ func (c *comparison) copiesOwnWork(p pair, change delta) bool {
 	finished := func(used trace.Input) bool {
 		return slices.ContainsFunc(c.inputs.byBlock[used.Block], func(in *input) bool { return in.finished && used.Selects(in.instance) })
 	}
-	return slices.ContainsFunc(traced, finished) && c.inputCause(traced).text == ""
+	return slices.ContainsFunc(traced, finished) && !hasSource(c.sources(traced), func(k sourceKind) bool { return k != deferredRead })
 }

@@ -21,30 +21,33 @@ type sink struct {
 	text    string
 	address string // of the step, if it is one's
 	path    value.Path
+	// redirects is set if it can make a provider point somewhere else.
+	redirects bool
 }
 
-// finding is a changed part of an input, as far as it may be named.
-type finding struct {
+// changedPart is a changed part of an input, as far as it may be named.
+type changedPart struct {
 	name    string
 	ignored bool
 }
 
-// reached is where a finding flows.
+// reached is where a changedPart flows.
 type reached struct {
 	flow
-	sinks []string
+	sinks     []string
+	redirects bool
 }
 
 // hiddenFlows gathers, for each changed part of an input, where it flows.
 type hiddenFlows struct {
-	*comparison
-	found     map[finding]reached
+	*hiddenInputs
+	found     map[changedPart]reached
 	templates *templates
 }
 
 // compareHidden finds the changed inputs that flow into a sink.
-func (c *comparison) compareHidden() {
-	h := hiddenFlows{c, map[finding]reached{}, c.newTemplates()}
+func (c *hiddenInputs) compareHidden() {
+	h := hiddenFlows{c, map[changedPart]reached{}, c.newTemplates()}
 	defer h.report()
 	defer h.templates.report()
 	for _, p := range c.matched {
@@ -55,16 +58,13 @@ func (c *comparison) compareHidden() {
 	}
 	providers := map[string]planfile.Provider{}
 	for _, p := range c.matched {
-		if p.approved.Action != planfile.NoOp || p.approved.Import != nil {
+		if strings.HasPrefix(p.approved.Address, "output.") {
+			h.traceArguments(pair{p.approved, p.approved})
+		} else if p.approved.Action != planfile.NoOp || p.approved.Import != nil {
 			providers[p.approved.Provider.Address] = p.approved.Provider
 			h.traceProviderChoice(p.approved.Address)
 			h.traceArguments(p)
 			h.traceProvisioners(p)
-		}
-	}
-	for i := range c.approved.Outputs {
-		if output := &c.approved.Outputs[i]; output.Action != planfile.NoOp {
-			h.traceArguments(pair{output, output})
 		}
 	}
 	for _, changes := range [][]planfile.Change{c.config.Ephemerals(), c.fresh.Changes} {
@@ -88,40 +88,39 @@ func (h hiddenFlows) reach(to sink, traced []trace.Input) {
 
 func (h hiddenFlows) add(to sink, flows []flow) {
 	for _, f := range flows {
-		key := finding{value.Join(f.address, h.visibleIn(f)), h.ignores(f.address, f.path) || h.ignoresSink(to)}
+		key := changedPart{value.Join(f.address, h.visibleIn(f)), h.ignores(f.address, f.path) || h.ignoresSink(to)}
 		sinks := h.found[key].sinks
 		if !slices.Contains(sinks[max(0, len(sinks)-8):], to.text) { // repeats come close together
 			sinks = append(sinks, to.text)
 		}
-		h.found[key] = reached{f, sinks}
+		h.found[key] = reached{f, sinks, h.found[key].redirects || to.redirects}
 	}
 }
 
-func (c *comparison) ignoresSink(to sink) bool {
+func (c *hiddenInputs) ignoresSink(to sink) bool {
 	return to.address != "" && c.ignores(to.address, to.path)
 }
 
 func (h hiddenFlows) report() {
-	for _, key := range slices.SortedFunc(maps.Keys(h.found), func(a, b finding) int { return strings.Compare(a.name, b.name) }) {
+	for _, key := range slices.SortedFunc(maps.Keys(h.found), func(a, b changedPart) int { return strings.Compare(a.name, b.name) }) {
 		f, sinks := h.found[key].flow, h.found[key].sinks
 		path, message := value.FormatPath(h.visibleIn(f)), "changed, and flows into "+sinks[0]
 		if len(sinks) > 1 {
 			message += fmt.Sprintf(" and %d more", len(sinks)-1)
 		}
 		if key.ignored {
-			h.tolerate(report.Ignored, f.address, path, message+", which --ignore accepts")
+			ignored := tolerate(report.Ignored, f.address, message+", which --ignore accepts")
+			ignored.Path = path
+			h.findings = append(h.findings, ignored)
 			continue
 		}
 		d := report.Difference{Kind: report.HiddenInput, Address: f.address, Path: path, Message: message, Ignore: pattern(f.address, path)}
-		if cause := h.flowCause(f); cause.outlook != once {
-			cause.explain(&d)
-		}
-		h.drift(d)
+		h.findings = append(h.findings, finding{Difference: d, sources: []source{f.source()}, redirects: h.found[key].redirects})
 	}
 }
 
 func (h hiddenFlows) traceProviderChoice(addr string) {
-	h.reach(sink{text: "the choice of provider for " + addr}, h.inputs.tracer.ProviderChoice(addr))
+	h.reach(sink{text: "the choice of provider for " + addr, redirects: true}, h.inputs.tracer.ProviderChoice(addr))
 }
 
 func (h hiddenFlows) traceProvider(p planfile.Provider) {
@@ -131,14 +130,14 @@ func (h hiddenFlows) traceProvider(p planfile.Provider) {
 	}
 	for _, setting := range h.inputs.tracer.Provider(p) {
 		if len(setting.Path) == 0 || !credential.IsSetting(setting.Path[len(setting.Path)-1]) {
-			h.reach(sink{text: fmt.Sprintf("%s of provider %s", value.FormatPath(setting.Path), name)}, setting.Inputs)
+			to := sink{text: fmt.Sprintf("%s of provider %s", value.FormatPath(setting.Path), name)}
+			to.redirects = len(setting.Path) == 0 || !slices.Contains(locatesNothing, setting.Path[0])
+			login := *h.hiddenInputs
+			login.rotation = h.logins
+			h.add(to, login.flows(setting.Inputs))
+			h.templates.reach(to, setting.Inputs)
 		}
 	}
-}
-
-// isWriteOnlyName knows the providers' convention. A plan stores such an argument as null.
-func isWriteOnlyName(name string) bool {
-	return strings.HasSuffix(name, "_wo") || strings.Contains(name, "write_only")
 }
 
 func (h hiddenFlows) traceArguments(p pair) {
@@ -173,20 +172,6 @@ func (h hiddenFlows) traceArgument(p pair, after value.Value, path value.Path, v
 		return
 	}
 	h.reach(to, traced)
-}
-
-// walk visits each part of v, itself included. The path is valid only during the call.
-func walk(v value.Value, path value.Path, visit func(value.Path, value.Value)) {
-	visit(path, v)
-	for _, key := range value.Keys(v) {
-		walk(child(v, key), append(path, key), visit)
-	}
-}
-
-func (c *comparison) setsWriteOnly(change *planfile.Change) bool {
-	return slices.ContainsFunc(value.Keys(change.After), func(name string) bool {
-		return isWriteOnlyName(name) && c.config.Sets(change.Address, name)
-	})
 }
 
 func provisionerOf(addr string) sink {

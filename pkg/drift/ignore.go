@@ -86,9 +86,10 @@ func glob(pattern, separator string) (*regexp.Regexp, error) {
 	return regexp.Compile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, `.*`) + `($|` + separator + `)`)
 }
 
-func (c *comparison) ignores(address string, path value.Path) bool {
-	return slices.ContainsFunc(c.opts.Ignore, func(p Pattern) bool {
-		return p.address != nil && p.address.MatchString(address) && p.path.MatchString(joinKeys(path))
+// ignores reports whether an --ignore pattern selects a value.
+func (p plans) ignores(address string, path value.Path) bool {
+	return slices.ContainsFunc(p.opts.Ignore, func(rule Pattern) bool {
+		return rule.address != nil && rule.address.MatchString(address) && rule.path.MatchString(joinKeys(path))
 	})
 }
 

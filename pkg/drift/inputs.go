@@ -27,8 +27,6 @@ type changedInputs struct {
 	tracer  *trace.Tracer
 	// deferred are the blocks of the data sources that the fresh plan leaves for the apply.
 	deferred map[string]bool
-	// previous is the approved plan's previous state, decoded when first needed.
-	previous map[string]planfile.Object
 }
 
 // deferredReads returns the data sources that a plan leaves for the apply to read.
@@ -40,14 +38,6 @@ func deferredReads(plan *planfile.Plan) map[string]bool {
 		}
 	}
 	return deferred
-}
-
-func objectsOf(state planfile.State) map[string]planfile.Object {
-	objects := make(map[string]planfile.Object, len(state.Objects))
-	for _, object := range state.Objects {
-		objects[object.Address] = object
-	}
-	return objects
 }
 
 // referable returns what a reference to each object gave while the plan was made.
@@ -66,7 +56,7 @@ func referable(plan *planfile.Plan) map[string]planfile.Object {
 	return objects
 }
 
-func (c *comparison) findChangedInputs() {
+func (c *hiddenInputs) findChangedInputs() {
 	plans := c.history()
 	was, now, deferred := referable(c.approved), referable(c.fresh), deferredReads(c.approved)
 	// A read that was deferred at approval is held to the first plan that made it.
@@ -126,7 +116,7 @@ func creates(plan *planfile.Plan) map[string]value.Value {
 }
 
 // plannedInputs returns the new objects that differ, since a new token can pass through one.
-func (c *comparison) plannedInputs() (inputs []*input) {
+func (c *hiddenInputs) plannedInputs() (inputs []*input) {
 	fresh := creates(c.fresh)
 	for addr, was := range creates(c.approved) {
 		if now, pending := fresh[addr]; pending && !value.Equal(was, now) {
@@ -150,7 +140,7 @@ type flow struct {
 	path value.Path
 }
 
-func (c *comparison) flows(traced []trace.Input) (flows []flow) {
+func (c *hiddenInputs) flows(traced []trace.Input) (flows []flow) {
 	for _, used := range traced {
 		for _, in := range c.inputs.byBlock[used.Block] {
 			if !in.planned && used.Selects(in.instance) {
@@ -161,7 +151,7 @@ func (c *comparison) flows(traced []trace.Input) (flows []flow) {
 	return flows
 }
 
-func (c *comparison) flowsFrom(in *input, use []trace.Step) (flows []flow) {
+func (c *hiddenInputs) flowsFrom(in *input, use []trace.Step) (flows []flow) {
 	c.differAlong(in.was, in.now, use, nil, func(d delta) {
 		// What an update leaves unknown is traced from that update.
 		if unknown := value.IsUnknown(d.approved) || value.IsUnknown(d.fresh); !d.rotated && !unknown {
@@ -172,7 +162,7 @@ func (c *comparison) flowsFrom(in *input, use []trace.Step) (flows []flow) {
 }
 
 // differAlong is differ for only the parts that a projection takes.
-func (c *comparison) differAlong(a, f value.Value, use []trace.Step, path value.Path, found func(delta)) {
+func (c *hiddenInputs) differAlong(a, f value.Value, use []trace.Step, path value.Path, found func(delta)) {
 	if was, now := decodeJSON(a, use), decodeJSON(f, use); was != nil && now != nil {
 		// The path ends at the string, which is often a secret.
 		c.differAlong(was, now, use[1:], nil, func(d delta) { found(delta{path: path, approved: a, fresh: f, rotated: d.rotated}) })

@@ -1,7 +1,6 @@
 package drift
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/tfreplan/tfreplan/pkg/internal/value"
@@ -9,40 +8,38 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
-// asChanges presents the invocations of each action as changes that write their configuration.
-func asChanges(invocations []planfile.Invocation) map[string][]*planfile.Change {
-	grouped := map[string][]*planfile.Change{}
-	for _, inv := range invocations {
-		grouped[inv.Address] = append(grouped[inv.Address], &planfile.Change{
-			Address: inv.Address, Action: planfile.Action("invoke on " + inv.Trigger), Provider: inv.Provider,
-			After: inv.Config, Unrecognised: inv.Unrecognised,
-			Sensitive: []value.Path{{}}, // no mask says which arguments the action's schema marks
-		})
+// invoke is the action of a change that stands for an invocation, and writes its configuration.
+const invoke planfile.Action = "invoke"
+
+func asChange(invocation planfile.Invocation) *planfile.Change {
+	return &planfile.Change{
+		Address: invocation.Address, Action: invoke, Provider: invocation.Provider, After: invocation.Config, Unrecognised: invocation.Unrecognised,
+		Sensitive: []value.Path{{}}, // no mask says which arguments the action's schema marks
 	}
-	return grouped
 }
 
-func (c *comparison) compareInvocations() {
-	approved, fresh := asChanges(c.approved.Invocations), asChanges(c.fresh.Invocations)
-	for _, address := range allKeys(approved, fresh) {
-		left := approved[address]
-		for _, f := range fresh[address] {
-			twin := slices.IndexFunc(left, func(a *planfile.Change) bool { return a.Action == f.Action })
-			if twin < 0 {
-				c.drift(report.Difference{Kind: report.StepAdded, Address: address, Message: "has an invocation that nobody approved", Approved: orNone(""), Fresh: string(f.Action)})
-				continue
-			}
-			c.compareTwins(pair{left[twin], f})
-			left = slices.Delete(left, twin, twin+1)
-		}
-		switch invoked := c.opts.Progress.at(address).Invoked; {
-		case len(left) > invoked:
-			c.drift(report.Difference{
-				Kind: report.StepMissing, Address: address, Message: fmt.Sprintf("has approved invocations (%d) that the new plan lacks", len(left)-invoked),
-				Approved: string(left[0].Action), Fresh: orNone(""),
-			})
-		case len(left) < invoked:
-			c.drift(report.Difference{Kind: report.StepRepeated, Address: address, Message: "was invoked and would be invoked again"})
+// compareInvocations holds the fresh invocations to the approved ones that have not yet run.
+// Two invocations are the same one if they have the same action and the same trigger.
+func (c comparer) compareInvocations() (findings []finding, matched []pair) {
+	done, left, unsure := c.opts.Progress.invocations(c.approved)
+	for _, address := range unsure {
+		findings = append(findings, drifted(report.Unverifiable, address, "was invoked, and it is not known for which of its triggers"))
+	}
+	for _, f := range c.fresh.Invocations {
+		same := func(a planfile.Invocation) bool { return a.Address == f.Address && a.Trigger == f.Trigger }
+		switch i := slices.IndexFunc(left, same); {
+		case i >= 0:
+			s := notBegun(asChange(left[i]), asChange(f))
+			findings, matched = append(findings, c.compareSameAction(s)...), append(matched, s.pair)
+			left = slices.Delete(left, i, i+1)
+		case slices.ContainsFunc(done, same):
+			findings = append(findings, drifted(report.StepRepeated, f.Address, "was invoked and would be invoked again").between("invoke on "+f.Trigger+" (done)", "invoke on "+f.Trigger))
+		default:
+			findings = append(findings, drifted(report.StepAdded, f.Address, "has an invocation that nobody approved").between("", "invoke on "+f.Trigger))
 		}
 	}
+	for _, a := range left {
+		findings = append(findings, drifted(report.StepMissing, a.Address, "has an approved invocation that the new plan lacks").between("invoke on "+a.Trigger, ""))
+	}
+	return findings, matched
 }

@@ -1,8 +1,10 @@
 package drift
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
@@ -12,6 +14,9 @@ import (
 type Progress struct {
 	// Work is keyed by the address of a resource or an action.
 	Work map[string]Work
+	// Triggers holds, by an action's address, the planfile.Invocation.Trigger of each invocation
+	// that Work counts. It may be left out for an action that has only one trigger.
+	Triggers map[string][]string
 	// Plans are the fresh plans that matched, oldest first.
 	Plans []*planfile.Plan
 	// Lineage and Serial are those of the state as the last apply left it.
@@ -34,6 +39,7 @@ func (p *Progress) at(address string) Work {
 	return p.Work[address]
 }
 
+// changed reports whether any step has succeeded.
 func (p *Progress) changed() bool {
 	if p != nil {
 		for _, work := range p.Work {
@@ -60,14 +66,41 @@ func (p *Progress) Replacements(approved *planfile.Plan) (addresses []string) {
 // rest. On a nil Progress, none is done.
 func (p *Progress) Steps(approved *planfile.Plan) (done, notDone []report.Step) {
 	done, notDone = []report.Step{}, []report.Step{}
-	// Some steps are never logged. They are done once a matching plan is without them.
-	var left map[string][]*planfile.Change
-	if p != nil && len(p.Plans) > 0 {
-		left = byAddress(p.latest(approved).Changes)
+	p.eachStep(approved, func(change *planfile.Change, finished bool, note string) {
+		if finished {
+			done = append(done, report.Step{Address: stepName(change), Action: describe(change)})
+		} else {
+			notDone = append(notDone, report.Step{Address: stepName(change), Action: describe(change), Note: note})
+		}
+	})
+	invoked, left, _ := p.invocations(approved)
+	for _, invocation := range invoked {
+		done = append(done, report.Step{Address: invocation.Address, Action: string(invoke)})
 	}
-	groups := byAddress(approved.Changes)
+	for _, invocation := range left {
+		notDone = append(notDone, report.Step{Address: invocation.Address, Action: string(invoke)})
+	}
+	return done, notDone
+}
+
+// Remaining returns the addresses to pass as -target for a plan of the approved steps that are not
+// done, with both ends of a move. On a nil Progress, that is all steps. An action needs no target,
+// as it comes with the step that triggers it. The result is empty if only outputs are left.
+func (p *Progress) Remaining(approved *planfile.Plan) (addresses []string) {
+	p.eachStep(approved, func(change *planfile.Change, finished bool, _ string) {
+		if !finished {
+			addresses = append(addresses, change.Address, cmp.Or(change.MovedFrom, change.Address))
+		}
+	})
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
+
+// eachStep visits the approved steps in the order of their addresses, and says how far each has got.
+func (p *Progress) eachStep(approved *planfile.Plan, visit func(change *planfile.Change, finished bool, note string)) {
+	groups, latest := byAddress(approved.Changes), byAddress(p.latest(approved).Changes)
 	for _, address := range allKeys(groups) {
-		work, deletes := p.at(address), 0
+		deletes := 0
 		for _, change := range groups[address] {
 			if change.Action.Deletes() {
 				deletes++
@@ -77,30 +110,50 @@ func (p *Progress) Steps(approved *planfile.Plan) (done, notDone []report.Step) 
 			if !change.IsStep() {
 				continue
 			}
-			step := report.Step{Address: stepName(change), Action: describe(change)}
-			gone := left != nil && !slices.ContainsFunc(left[address], func(c *planfile.Change) bool {
+			// Some steps are never logged. They are done once a matching plan is without them.
+			stillPlanned := slices.ContainsFunc(latest[address], func(c *planfile.Change) bool {
 				return c.IsStep() && (change.Deposed == "" || c.Deposed == change.Deposed)
 			})
-			if finished, note := p.status(approved, change, work.Deleted >= deletes); finished || gone {
-				done = append(done, step)
-			} else {
-				step.Note = note
-				notDone = append(notDone, step)
-			}
+			finished, note := p.status(approved, change, p.at(address).Deleted >= deletes)
+			visit(change, finished || !stillPlanned, note)
 		}
 	}
-	invoked := map[string]int{}
-	for _, invocation := range approved.Invocations {
-		step := report.Step{Address: invocation.Address, Action: "invoke"}
-		if invoked[step.Address]++; invoked[step.Address] <= p.at(step.Address).Invoked {
-			done = append(done, step)
-		} else {
-			notDone = append(notDone, step)
-		}
-	}
-	return done, notDone
 }
 
+// invocations divides the approved invocations into those that have run and the rest. It also
+// returns the actions for which it cannot tell: those that ran for a trigger that is not known.
+func (p *Progress) invocations(approved *planfile.Plan) (done, left []planfile.Invocation, unsure []string) {
+	byAction := map[string][]planfile.Invocation{}
+	for _, invocation := range approved.Invocations {
+		byAction[invocation.Address] = append(byAction[invocation.Address], invocation)
+	}
+	for _, address := range allKeys(byAction) {
+		all, runs, ran := byAction[address], p.at(address).Invoked, map[string]int{}
+		oneTrigger := !slices.ContainsFunc(all, func(other planfile.Invocation) bool { return other.Trigger != all[0].Trigger })
+		switch {
+		case runs == 0:
+		case oneTrigger:
+			ran[all[0].Trigger] = runs
+		default:
+			for _, trigger := range p.Triggers[address] {
+				ran[trigger]++
+			}
+		}
+		for _, invocation := range all {
+			if ran[invocation.Trigger]--; ran[invocation.Trigger] >= 0 {
+				done, runs = append(done, invocation), runs-1
+			} else {
+				left = append(left, invocation)
+			}
+		}
+		if runs > 0 {
+			unsure = append(unsure, address)
+		}
+	}
+	return done, left, unsure
+}
+
+// status says what the log shows of a step. deleted is set if all deletes at its address are done.
 func (p *Progress) status(approved *planfile.Plan, change *planfile.Change, deleted bool) (finished bool, note string) {
 	work := p.at(change.Address)
 	switch action := change.Action; {
@@ -121,8 +174,9 @@ func (p *Progress) status(approved *planfile.Plan, change *planfile.Change, dele
 	}
 }
 
+// latest returns the last plan that was fit to apply.
 func (p *Progress) latest(approved *planfile.Plan) *planfile.Plan {
-	if len(p.Plans) == 0 {
+	if p == nil || len(p.Plans) == 0 {
 		return approved
 	}
 	return p.Plans[len(p.Plans)-1]
@@ -137,21 +191,15 @@ func stepName(change *planfile.Change) string {
 
 // describe says all that a step does, without values.
 func describe(change *planfile.Change) string {
-	var text string
-	add := func(part string) {
-		if text != "" {
-			text += ", "
-		}
-		text += part
-	}
+	var parts []string
 	if change.Import != nil {
-		add("import")
+		parts = append(parts, "import")
 	}
 	if change.MovedFrom != "" {
-		add("move from " + change.MovedFrom)
+		parts = append(parts, "move from "+change.MovedFrom)
 	}
-	if change.Action != planfile.NoOp || text == "" {
-		add(string(change.Action))
+	if change.Action != planfile.NoOp || parts == nil {
+		parts = append(parts, string(change.Action))
 	}
-	return text
+	return strings.Join(parts, ", ")
 }

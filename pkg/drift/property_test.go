@@ -144,8 +144,9 @@ func TestNoSensitiveLeafIsRendered(t *testing.T) {
 			}
 			// Short, so that only its path can hide it. One plan's mark has to cover both.
 			path := drawPath(t, a.After)
-			a.After = with(with(a.After, path, "§1"), planfile.Path{"copy"}, "§1 copied")
-			f.After = with(with(f.After, path, value.Object{"§key": "§2\n"}), planfile.Path{"copy"}, value.Object{"§key": "§2"})
+			a.Type, f.Type = "terraform_data", "terraform_data" // whose output is an unmarked copy
+			a.After = with(with(a.After, path, "§1"), planfile.Path{"output"}, "§1 copied")
+			f.After = with(with(f.After, path, value.Object{"§key": "§2\n"}), planfile.Path{"output"}, value.Object{"§key": "§2"})
 			rapid.SampledFrom([]*planfile.Change{a, f}).Draw(t, "marked").Sensitive = []planfile.Path{path[:rapid.IntRange(0, len(path)).Draw(t, "depth")]}
 			if a.Action == planfile.Update && rapid.Bool().Draw(t, "unapproved") {
 				a.Action = planfile.NoOp

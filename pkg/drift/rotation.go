@@ -7,87 +7,92 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/internal/credential"
 	"github.com/tfreplan/tfreplan/pkg/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
-	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
-// rotation knows which credentials are issues of one and the same.
+// rotation maps a credential's old and new values to one placeholder, so that they compare equal.
 type rotation struct {
-	standIns map[string]string // the same for each issue
-	replace  func(string) string
+	placeholders map[string]string
+	replace      func(string) string
+	// sources are the data sources and variables that gave more than one value.
+	sources map[string]bool
 }
 
-// history returns the plans of this run, oldest first.
-func (c *comparison) history() []*planfile.Plan {
-	plans := []*planfile.Plan{c.approved}
-	if c.resuming {
-		plans = append(plans, c.opts.Progress.Plans...)
-	}
-	return append(plans, c.fresh)
-}
-
-func (c *comparison) findRotations() {
-	plans := c.history()
-	if c.resuming {
+// rotations finds the credentials that have another value in another plan of this run.
+//
+// The two results differ only for a JWT. One that logs a provider in has rotated if it has the same
+// issuer, subject and audience. One that a step writes must also keep each other claim, but for its
+// times and IDs: a token whose role went from viewer to admin is another value.
+func (p plans) rotations() (written, logins rotation) {
+	all := p.history()
+	if p.opts.Progress != nil {
 		// A token that was read during an apply is only in the state which that apply left.
-		for _, plan := range plans[1:] {
+		for _, plan := range all[1:] {
 			if previous, err := plan.PreviousState(); err == nil {
-				plans = append(plans, &planfile.Plan{State: previous})
+				all = append(all, &planfile.Plan{State: previous})
 			}
 		}
 	}
-	// A secret from a store stays one where another data source takes it as an argument.
-	credentials, stored := make([][]credential.Credential, len(plans)), map[string]bool{}
-	for i, plan := range plans {
-		credentials[i] = c.credentials(plan)
-		for _, found := range credentials[i] {
-			stored[found.Secret] = stored[found.Secret] || found.Stored
-		}
+	byPlan := make([][]credential.Credential, len(all))
+	for i, plan := range all {
+		byPlan[i] = p.credentials(plan)
 	}
-	issues, sources := map[string][]string{}, map[string]string{}
-	for _, ofPlan := range credentials {
+	return newRotation(byPlan, credential.Credential.Claims), newRotation(byPlan, func(c credential.Credential) string { return c.Holder })
+}
+
+// newRotation takes two values as one credential if they were found at the same place
+// in their plans, and stand for the same holder.
+func newRotation(byPlan [][]credential.Credential, holder func(credential.Credential) string) rotation {
+	// A secret from a store stays one where another data source takes it as an argument.
+	stored := map[string]bool{}
+	for _, found := range slices.Concat(byPlan...) {
+		stored[found.Secret] = stored[found.Secret] || found.Stored
+	}
+	values, sources := map[string][]string{}, map[string]string{}
+	for _, ofPlan := range byPlan {
 		nth := map[string]int{} // a string can hold several tokens
 		for _, found := range ofPlan {
 			place := fmt.Sprint(found.Address, found.Path)
 			nth[place]++
-			key := fmt.Sprint(place, nth[place], found.Holder)
-			if (!stored[found.Secret] || slices.Equal(found.Path, refreshed)) && !slices.Contains(issues[key], found.Secret) {
-				issues[key], sources[key] = append(issues[key], found.Secret), found.Address
+			key := fmt.Sprint(place, nth[place], holder(found))
+			if (!stored[found.Secret] || slices.Equal(found.Path, refreshVarPath)) && !slices.Contains(values[key], found.Secret) {
+				values[key], sources[key] = append(values[key], found.Secret), found.Address
 			}
 		}
 	}
-	standIns, rotated := map[string]string{}, map[string]bool{}
-	for i, key := range allKeys(issues) {
-		if len(issues[key]) < 2 {
-			continue
-		}
-		rotated[sources[key]] = true
-		// One token can have several sources, whose stand-ins then have to agree.
-		standIn := fmt.Sprintf("\x00credential %d\x00", i)
-		for _, secret := range issues[key] {
-			if earlier, shared := standIns[secret]; shared {
-				for other := range standIns {
-					if standIns[other] == earlier {
-						standIns[other] = standIn
-					}
-				}
-			}
-			standIns[secret] = standIn
+	r := rotation{placeholders: map[string]string{}, sources: map[string]bool{}}
+	for i, key := range allKeys(values) {
+		if len(values[key]) > 1 {
+			r.sources[sources[key]] = true
+			share(r.placeholders, values[key], fmt.Sprintf("\x00credential %d\x00", i))
 		}
 	}
-	for source := range rotated {
-		c.tolerate(report.Rotated, source, "", "gave a new credential")
-	}
-	c.rotation = rotation{standIns, credential.Replacer(standIns)}
+	r.replace = credential.Replacer(r.placeholders)
+	return r
 }
 
-// refreshed is the Path of a variable that the user has called a credential.
-var refreshed = value.Path{"--refresh-var"}
+// share gives some secrets one placeholder. A token can have several sources, so any secret that
+// already shares a placeholder with one of them gets the new one too.
+func share(placeholders map[string]string, secrets []string, placeholder string) {
+	for _, secret := range secrets {
+		if earlier, shared := placeholders[secret]; shared {
+			for other := range placeholders {
+				if placeholders[other] == earlier {
+					placeholders[other] = placeholder
+				}
+			}
+		}
+		placeholders[secret] = placeholder
+	}
+}
 
-func (c *comparison) credentials(plan *planfile.Plan) []credential.Credential {
+// refreshVarPath is the Path of a variable that the user has called a credential.
+var refreshVarPath = value.Path{"--refresh-var"}
+
+func (p plans) credentials(plan *planfile.Plan) []credential.Credential {
 	found := credential.Find(plan)
-	for _, name := range c.opts.RefreshVars {
+	for _, name := range p.opts.RefreshVars {
 		if text := value.Text(plan.Variables[name].Value); text != "" {
-			found = append(found, credential.Credential{Address: "var." + name, Path: refreshed, Secret: text})
+			found = append(found, credential.Credential{Address: "var." + name, Path: refreshVarPath, Secret: text})
 		}
 	}
 	return found
@@ -98,7 +103,7 @@ func (r rotation) same(a, b value.Value) bool {
 	if value.Equal(a, b) {
 		return true
 	}
-	if len(r.standIns) == 0 {
+	if len(r.placeholders) == 0 {
 		return false
 	}
 	if sameShape(a, b) {
@@ -108,9 +113,10 @@ func (r rotation) same(a, b value.Value) bool {
 	return first != "" && second != "" && r.canonical(first) == r.canonical(second)
 }
 
+// canonical replaces each rotated credential in a text, also inside base64, by its placeholder.
 func (r rotation) canonical(text string) string {
-	if standIn, ok := r.standIns[text]; ok {
-		return standIn
+	if placeholder, ok := r.placeholders[text]; ok {
+		return placeholder
 	}
 	return credential.Rewrite(text, r.replace, func(content string) string { return fmt.Sprintf("\x00base64 %q\x00", content) })
 }

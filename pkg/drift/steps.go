@@ -9,194 +9,174 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
-func (c *comparison) compareSteps() {
-	approved, fresh := byAddress(c.approved.Changes), byAddress(c.fresh.Changes)
-	for _, address := range allKeys(approved, fresh) {
-		a, aDeposed := splitDeposed(address, approved[address])
-		f, fDeposed := splitDeposed(address, fresh[address])
-		work := c.opts.Progress.at(address)
-
-		for _, old := range aDeposed {
-			twin := slices.IndexFunc(fDeposed, func(c *planfile.Change) bool { return c.Deposed == old.Deposed })
-			switch {
-			case twin >= 0:
-				c.compareStep(old, old, fDeposed[twin])
-				fDeposed = slices.Delete(fDeposed, twin, twin+1)
-			case work.Deleted > 0:
-				work.Deleted--
-			case !c.resuming || old.Action != planfile.Forget:
-				c.compareStep(old, old, nothing(address))
+// compareSteps holds each fresh step to what is left of the approved one for the same object.
+// A step passes in just three ways, which are the middle cases below.
+func (c comparer) compareSteps() (findings []finding, matched []pair) {
+	for _, s := range c.left.steps {
+		if s.strayDelete {
+			findings = append(findings, drifted(report.StepRepeated, s.fresh.Address, "has a delete that was logged as done and is planned again"))
+		}
+		switch {
+		case !s.approved.IsStep() && !s.fresh.IsStep():
+		case sameAction(s.approved, s.fresh):
+			findings, matched = append(findings, c.compareSameAction(s)...), append(matched, s.pair)
+		case c.sameButForRotation(s):
+			findings = append(findings, tolerate(report.Rotated, s.fresh.Address, "has an update that writes nothing but a rotated credential"))
+			if s.fresh.Action != planfile.NoOp {
+				matched = append(matched, pair{s.fresh, s.fresh})
 			}
+		case c.left.resumed && s.approved.Action == planfile.Update && s.fresh.Before != nil && !s.fresh.IsStep():
+			findings, matched = append(findings, c.compareNeedlessUpdate(s)...), append(matched, s.pair)
+		default:
+			findings = append(findings, otherAction(s))
 		}
-		// The create half of a replace leaves the old object deposed, under a new key.
-		if a.Action == planfile.CreateThenDelete && work.Created && work.Deleted == 0 {
-			old, twin := &planfile.Change{Address: address, Provider: a.Provider, Action: planfile.Delete, Before: a.Before, Sensitive: a.Sensitive}, nothing(address)
-			if len(fDeposed) > 0 {
-				twin, fDeposed = fDeposed[0], fDeposed[1:]
-			}
-			c.compareStep(old, old, twin)
-		} else if work.Deleted > 0 && !a.Action.Deletes() {
-			c.drift(report.Difference{Kind: report.StepRepeated, Address: address, Message: "has a delete that was logged as done and is planned again"})
-		}
-		for _, extra := range fDeposed {
-			c.compareStep(nothing(address), nothing(address), extra)
-		}
-		c.compareStep(a, c.left(a, f, work), f)
 	}
+	return findings, matched
 }
 
-func nothing(address string) *planfile.Change {
-	return &planfile.Change{Address: address, Action: planfile.NoOp}
+func sameAction(a, f *planfile.Change) bool {
+	return a.Action == f.Action && a.MovedFrom == f.MovedFrom && (a.Import == nil) == (f.Import == nil)
 }
 
-func splitDeposed(address string, group []*planfile.Change) (current *planfile.Change, deposed []*planfile.Change) {
-	current = nothing(address)
-	for i, change := range group {
-		if i == 0 && change.Deposed == "" {
-			current = change
-		} else if change.IsStep() {
-			deposed = append(deposed, change)
-		}
-	}
-	return current, deposed
-}
-
-// left returns the part of an approved change that has not yet succeeded.
-func (c *comparison) left(approved, fresh *planfile.Change, work Work) *planfile.Change {
-	if !c.resuming {
-		return approved
-	}
-	left := *approved
-	switch action := approved.Action; {
-	case action.Creates() && work.Created,
-		action == planfile.Update && work.Updated,
-		action == planfile.Delete && work.Deleted > 0,
-		action == planfile.Forget && fresh.Before == nil:
-		left.Action = planfile.NoOp
-	case action == planfile.DeleteThenCreate && work.Deleted > 0:
-		left.Action, left.Before = planfile.Create, nil
-	}
-	// Imports and moves are not logged. They are saved with the first state that is.
-	if arrived := fresh.Before != nil || work.Deleted > 0 || left.Action == planfile.Create; arrived {
-		if fresh.Import == nil {
-			left.Import = nil
-		}
-		if fresh.MovedFrom == "" {
-			left.MovedFrom = ""
-		}
-	}
-	return &left
-}
-
-// compareStep compares a fresh change with what is left of the approved one.
-func (c *comparison) compareStep(approved, left, fresh *planfile.Change) {
+// otherAction is the finding for a step that is added, missing, repeated or of another kind.
+func otherAction(s step) finding {
+	f := drifted(report.StepChanged, stepName(s.approved), "would get another action").between(describe(s.approved), describe(s.fresh))
 	switch {
-	case !left.IsStep() && !fresh.IsStep():
-	case describe(left) == describe(fresh):
-		c.compareTwins(pair{left, fresh})
-	case c.sameButForRotation(left, fresh):
-		c.tolerate(report.Rotated, fresh.Address, "", "has an update that writes nothing but a rotated credential")
-		if fresh.Action == planfile.Update {
-			c.matched = append(c.matched, pair{fresh, fresh})
+	case !s.fresh.IsStep():
+		f.Kind, f.Message = report.StepMissing, "has an approved step that the new plan lacks"
+	case !s.original.IsStep():
+		f.Kind, f.Address, f.Message = report.StepAdded, stepName(s.fresh), "has a step that nobody approved"
+	case !s.approved.IsStep():
+		f.Kind, f.Message, f.Approved = report.StepRepeated, "is done and would be changed again", describe(s.original)+" (done)"
+	}
+	f.step = &s
+	return f
+}
+
+// sameButForRotation reports whether one plan leaves an object alone, and the other writes
+// nothing to it but a rotated credential.
+func (c comparer) sameButForRotation(s step) bool {
+	idle, write := s.approved, s.fresh
+	if idle.Action == planfile.Update && !s.work.UpdateFailed { // one that failed is for compareNeedlessUpdate
+		idle, write = write, idle
+	}
+	// A provisioner would run again with a replace, and nobody approved that.
+	rewrite := write.Action == planfile.DeleteThenCreate && replacedLikeAnUpdate[write.Type] &&
+		!write.Tainted && !write.ReplaceRequested && !c.hidden.sets(write.Address, "provisioner")
+	return idle.Action == planfile.NoOp && (write.Action == planfile.Update || rewrite) &&
+		idle.MovedFrom == write.MovedFrom && value.Equal(idle.Import, write.Import) && c.onlyRotates(write)
+}
+
+// onlyRotates reports whether a change writes a rotated credential and, beside it, nothing
+// but attributes that the provider will compute.
+func (c comparer) onlyRotates(change *planfile.Change) (rotates bool) {
+	for _, d := range c.rotation.deltas(change.Before, change.After) {
+		computed := value.IsUnknown(d.fresh) && len(d.path) > 0 && !c.hidden.sets(change.Address, d.path[0])
+		if !d.rotated && !computed {
+			return false
 		}
-	case c.resuming && left.Action == planfile.Update && fresh.Before != nil && !fresh.IsStep():
-		c.compareSettledUpdate(pair{left, fresh})
-	default:
-		c.drift(c.stepDifference(approved, left, fresh))
+		rotates = rotates || d.rotated
 	}
+	return rotates
 }
 
-// sameButForRotation reports whether the changes differ only in that one of them is
-// an update that writes a rotated credential.
-func (c *comparison) sameButForRotation(a, f *planfile.Change) bool {
-	if a.Action == planfile.Update {
-		a, f = f, a
-	}
-	return a.Action == planfile.NoOp && f.Action == planfile.Update &&
-		a.MovedFrom == f.MovedFrom && value.Equal(a.Import, f.Import) && c.onlyRotates(f)
-}
-
-func (c *comparison) onlyRotates(update *planfile.Change) bool {
-	rotates, other := false, false
-	c.differ(update.Before, update.After, nil, false, func(d delta) {
-		computed := value.IsUnknown(d.fresh) && len(d.path) > 0 && !c.config.Sets(update.Address, d.path[0])
-		rotates, other = rotates || d.rotated, other || !d.rotated && !computed
-	})
-	return rotates && !other
-}
-
-func (c *comparison) stepDifference(approved, left, fresh *planfile.Change) report.Difference {
-	d := report.Difference{
-		Kind: report.StepChanged, Address: stepName(left), Message: "would get another action",
-		Approved: describe(left), Fresh: describe(fresh), Cause: c.stepCause(approved, fresh),
-	}
-	switch {
-	case !fresh.IsStep():
-		d.Kind, d.Message = report.StepMissing, "has an approved step that the new plan lacks"
-	case !approved.IsStep():
-		d.Kind, d.Address, d.Message = report.StepAdded, stepName(fresh), "has a step that nobody approved"
-	case !left.IsStep():
-		d.Kind, d.Message = report.StepRepeated, "is done and would be changed again"
-		d.Approved = describe(approved) + " (done)"
-	}
-	if fresh.Action == planfile.Update && !left.IsStep() {
-		d.Lines = c.summarise(pair{approved, fresh})
-		c.explainUpdate(&d, fresh)
-	}
-	return d
-}
-
-func (c *comparison) compareTwins(p pair) {
-	a, f := p.approved, p.fresh
-	c.matched = append(c.matched, p)
-	c.fact(report.StepChanged, stepName(f), "would go through another provider", a.Provider.Address, f.Provider.Address)
+// compareSameAction compares all but the action of a step.
+func (c comparer) compareSameAction(s step) (findings []finding) {
+	a, f := s.approved, s.fresh
+	findings = compareProvider(s)
 	if !bytes.Equal(a.Unrecognised, f.Unrecognised) {
-		c.unrecognised(stepName(f), "")
+		findings = append(findings, unrecognised(stepName(f), ""))
 	}
 	if !value.Equal(a.Import, f.Import) {
-		d := report.Difference{Kind: report.StepChanged, Address: f.Address, Message: "would import another object"}
-		c.shield(p).show(&d, value.Path{"id"}, a.Import, f.Import)
-		d.Path = ""
-		c.drift(d)
-		return
+		id := delta{path: value.Path{"id"}, approved: a.Import, fresh: f.Import}
+		return append(findings, drifted(report.StepChanged, f.Address, "would import another object").at(s, id))
 	}
-	if c.resuming && f.Tainted && !a.Tainted {
-		c.drift(report.Difference{Kind: report.StepChanged, Address: f.Address, Message: "would be replaced for another reason", Cause: taintedCause})
+	if c.left.resumed && f.Tainted && !a.Tainted {
+		findings = append(findings, drifted(report.StepChanged, f.Address, "would be replaced for another reason").because(taintedCause))
 	}
 	if a.Action != planfile.NoOp || a.Import != nil {
-		c.compareIdentity(p)
+		findings = append(findings, c.compareIdentity(s)...)
 	}
-	c.comparePrefixes(p)
 	switch a.Action {
+	case planfile.NoOp, planfile.Delete, planfile.Forget: // these write no values
+		return findings
 	case planfile.Update:
-		c.compareUpdate(p, nil, sides{a.Before, a.After}, sides{f.Before, f.After})
-	case planfile.NoOp, planfile.Delete, planfile.Forget:
+		return append(findings, c.compareUpdate(s, nil, sidesOf(a), sidesOf(f))...)
 	default:
-		c.compareValue(p, report.NewValue, nil, a.After, f.After)
+		return append(findings, c.compareNew(s, nil, a.After, f.After)...)
 	}
 }
 
-var identityPaths = []value.Path{{"id"}, {"uid"}, {"metadata", "uid"}, {"metadata", "0", "uid"}, {"object", "metadata", "uid"}}
+func compareProvider(s step) []finding {
+	return compareText(report.StepChanged, stepName(s.fresh), "would go through another provider", s.approved.Provider.Address, s.fresh.Provider.Address)
+}
 
-func (c *comparison) compareIdentity(p pair) {
+// compareIdentity finds an object that has the approved address, but is not the approved object.
+func (c comparer) compareIdentity(s step) []finding {
 	for _, path := range identityPaths {
-		was, now := value.At(p.approved.Before, path...), value.At(p.fresh.Before, path...)
+		was, now := value.At(s.approved.Before, path...), value.At(s.fresh.Before, path...)
 		if !c.rotation.same(was, now) {
-			d := report.Difference{
-				Kind: report.Identity, Address: stepName(p.fresh), Message: "is another object than the one approved",
-				Cause: "it was deleted and made again",
-			}
-			c.shield(p).show(&d, path, was, now)
-			c.drift(d)
-			return
+			f := drifted(report.Identity, stepName(s.fresh), "is another object than the one approved").because("it was deleted and made again")
+			return []finding{f.at(s, delta{path: path, approved: was, fresh: now})}
 		}
 	}
+	return nil
 }
 
-// compareSettledUpdate judges an approved update that a later round has no need for.
-func (c *comparison) compareSettledUpdate(p pair) {
-	a := p.approved
-	c.compareIdentity(p)
-	c.compareUpdate(p, nil, sides{a.Before, a.After}, sides{p.fresh.Before, p.fresh.After})
-	c.matched = append(c.matched, p)
+// compareNeedlessUpdate judges an approved update that a later round has no need for. That is fine
+// if the object has the approved values: an unknown value may have turned out to be the old one,
+// or the write may have arrived although Terraform saw an error.
+//
+// But many updates write first and then wait, as a Deployment's does for its rollout. If such an
+// update failed, the values are there and the wait was cut off. No later plan will wait again.
+func (c comparer) compareNeedlessUpdate(s step) []finding {
+	findings := append(c.compareIdentity(s), c.compareUpdate(s, nil, sidesOf(s.approved), sidesOf(s.fresh))...)
+	if s.work.UpdateFailed && mayWait(s.approved) && !slices.ContainsFunc(findings, isDrift) {
+		f := drifted(report.StepMissing, s.approved.Address, "has an approved update that was written, but not seen to finish")
+		findings = append(findings, f.because("the update failed while it may have been waiting, as for a rollout. No later plan will wait again: "+
+			"check that the object is ready (`kubectl rollout status` for a workload) before you apply what depends on it"))
+	}
+	return findings
+}
+
+// compareOutputs holds to its value each output that the approved plan changes.
+func (c comparer) compareOutputs() (findings []finding, matched []pair) {
+	approved, fresh := byAddress(c.approved.Outputs), byAddress(c.fresh.Outputs)
+	for _, address := range allKeys(approved, fresh) {
+		a, f := current(address, approved[address]), current(address, fresh[address])
+		switch {
+		case c.opts.Narrowed && fresh[address] == nil:
+		case !bytes.Equal(a.Unrecognised, f.Unrecognised):
+			findings = append(findings, unrecognised(address, ""))
+		case a.Action != planfile.NoOp:
+			findings, matched = append(findings, c.compareNew(notBegun(a, f), nil, a.After, f.After)...), append(matched, pair{a, f})
+		case f.Action != planfile.NoOp:
+			findings = append(findings, tolerate(report.Output, address, "changes, and the approved plan left it alone"))
+		}
+	}
+	return findings, matched
+}
+
+// compareRecorded compares what a refresh-only plan would write into the state.
+func (c comparer) compareRecorded() (findings []finding) {
+	if c.approved.Mode != planfile.RefreshOnly || len(c.approved.Invokes) > 0 {
+		return nil
+	}
+	approved, fresh := byAddress(c.approved.Refreshed), byAddress(c.fresh.Refreshed)
+	for _, address := range allKeys(approved, fresh) {
+		s := notBegun(current(address, approved[address]), current(address, fresh[address]))
+		// A plan that records nothing keeps the value that the other one starts from.
+		was, now := s.approved.After, s.fresh.After
+		if approved[address] == nil {
+			was = s.fresh.Before
+		}
+		if fresh[address] == nil {
+			now = s.approved.Before
+		}
+		findings = append(findings, c.compareNew(s, nil, was, now)...)
+		if s.approved.MovedFrom != s.fresh.MovedFrom {
+			findings = append(findings, otherAction(s))
+		}
+	}
+	return findings
 }

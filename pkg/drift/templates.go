@@ -14,7 +14,7 @@ import (
 // Terraform records a call under its arguments, so the two plans' hashes cannot be compared.
 // Today's file is rendered with the approved arguments instead, and has to give an approved result.
 type templates struct {
-	*comparison
+	*hiddenInputs
 	// unmatched holds the results of the approved calls that the fresh plan lacks,
 	// and unproven those of them that no template has given yet.
 	unmatched, unproven map[string]bool
@@ -29,8 +29,8 @@ type templateUse struct {
 	to   sink
 }
 
-func (c *comparison) newTemplates() *templates {
-	t := &templates{comparison: c, unmatched: map[string]bool{}, seen: map[*trace.FileCall]bool{}}
+func (c *hiddenInputs) newTemplates() *templates {
+	t := &templates{hiddenInputs: c, unmatched: map[string]bool{}, seen: map[*trace.FileCall]bool{}}
 	for call, result := range c.approved.FunctionResults {
 		if _, ok := c.fresh.FunctionResults[call]; !ok {
 			t.unmatched[result] = true
@@ -99,7 +99,7 @@ func (t *templates) report() {
 		maps.Copy(found, doubted)
 	}
 	for _, d := range found {
-		t.drift(d)
+		t.findings = append(t.findings, finding{Difference: d})
 	}
 }
 

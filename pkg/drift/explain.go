@@ -1,0 +1,131 @@
+package drift
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tfreplan/tfreplan/pkg/internal/value"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
+	"github.com/tfreplan/tfreplan/pkg/report"
+	"github.com/tfreplan/tfreplan/pkg/secret"
+)
+
+// explainer words findings for people. It decides nothing.
+type explainer struct {
+	plans
+	redactor
+	hidden *hiddenInputs
+	// edited are the files, modules and providers that differ, which explain much else.
+	edited []string
+	// previous returns the objects as the apply before the approved plan left them.
+	previous func() map[string]planfile.Object
+}
+
+// explain gives one Difference for each finding.
+func explain(p plans, hidden *hiddenInputs, findings []finding) report.Comparison {
+	e := explainer{plans: p, redactor: newRedactor(p), hidden: hidden, previous: previousObjects(p.approved)}
+	for _, f := range findings {
+		if f.Kind == report.Config {
+			e.edited = append(e.edited, f.Address)
+		}
+	}
+	result := report.Comparison{Differences: []report.Difference{}, Tolerated: []report.Difference{}}
+	for _, f := range findings {
+		if f.tolerated {
+			result.Tolerated = append(result.Tolerated, e.locate(f))
+		} else {
+			result.Differences = append(result.Differences, e.describeDrift(f))
+		}
+	}
+	sortDifferences(result.Differences)
+	sortDifferences(result.Tolerated)
+	return result
+}
+
+// locate says where a finding is, and no more.
+func (r redactor) locate(f finding) report.Difference {
+	if f.delta != nil {
+		f.Path = value.FormatPath(r.visible(f.step.pair, f.delta.path))
+	}
+	return f.Difference
+}
+
+// describeDrift adds a finding's values, its likely cause, and the --ignore that would accept it.
+func (e explainer) describeDrift(f finding) report.Difference {
+	d := e.locate(f)
+	why := cause{text: f.Cause, outlook: once}
+	switch {
+	case f.Kind == report.HiddenInput && f.sources != nil:
+		if recurring := e.sourcesCause(f.sources); recurring.outlook != once { // else the message says it all
+			why = recurring
+		}
+	case f.sources != nil:
+		why = e.sourcesCause(f.sources)
+	case f.step == nil, f.delta != nil && f.Kind == report.StepMissing:
+		return d
+	case f.delta == nil:
+		why = e.stepCause(*f.step)
+		if f.step.fresh.Action == planfile.Update && !f.step.approved.IsStep() {
+			d.Lines = e.summarise(f.step.pair)
+		}
+	case f.Kind == report.StepChanged: // an import's ID, which is no attribute of the object
+		d.Path = ""
+		e.show(&d, f.step.pair, *f.delta)
+	case f.Kind == report.Identity:
+		e.show(&d, f.step.pair, *f.delta)
+	default:
+		e.show(&d, f.step.pair, *f.delta)
+		why, d.Ignore = e.valueCause(f), pattern(d.Address, d.Path)
+	}
+	d.Cause, d.Recurs, d.MayRecur = why.text, why.outlook == always, why.outlook == perhapsAgain
+	return d
+}
+
+// show puts the two sides of a delta into a difference, if it is known which values are sensitive.
+func (e explainer) show(d *report.Difference, p pair, change delta) {
+	if !e.approved.SensitivityKnown || !e.fresh.SensitivityKnown {
+		return
+	}
+	switch was, now := format(change.approved), format(change.fresh); {
+	case !e.mayShow(p, change):
+		d.Approved, d.Fresh = secret.Mask, secret.Mask
+	case isShort(was) && isShort(now):
+		d.Approved, d.Fresh = was, now
+	default:
+		d.Lines = lineDiff(change.approved, change.fresh)
+	}
+}
+
+// summarise shows the first few things that the fresh update of a pair would write.
+func (e explainer) summarise(p pair) (lines []string) {
+	for _, change := range e.rotation.deltas(p.fresh.Before, p.fresh.After) {
+		if value.IsUnknown(change.fresh) || len(lines) >= maxLines {
+			continue
+		}
+		var d report.Difference
+		e.show(&d, p, change)
+		lines = append(lines, "  "+value.FormatPath(e.visible(p, change.path))+":")
+		if d.Approved != "" {
+			lines = append(lines, "- "+d.Approved, "+ "+d.Fresh)
+		}
+		lines = append(lines, d.Lines...)
+	}
+	return lines
+}
+
+// causesFirst are the kinds that explain other differences, and so are listed before them.
+var causesFirst = []report.Kind{
+	report.HiddenInput, report.Variable, report.Config, report.Options, report.State, report.Backend, report.Workspace,
+}
+
+func sortDifferences(all []report.Difference) {
+	slices.SortStableFunc(all, func(a, b report.Difference) int {
+		return cmp.Or(
+			slices.Index(causesFirst, b.Kind)-slices.Index(causesFirst, a.Kind),
+			strings.Compare(a.Address, b.Address),
+			strings.Compare(a.Path, b.Path),
+			strings.Compare(a.Message, b.Message),
+		)
+	})
+}

@@ -1,0 +1,110 @@
+package drift
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tfreplan/tfreplan/pkg/internal/value"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
+)
+
+// This file holds what the comparison knows about providers. One more case is one more row.
+
+// identityPaths are where an object keeps what tells it from another one of the same name.
+var identityPaths = []value.Path{{"id"}, {"uid"}, {"metadata", "uid"}, {"metadata", "0", "uid"}, {"object", "metadata", "uid"}}
+
+// bookkeeping lists the attributes that a server keeps up by itself. No configuration sets them,
+// so an apply cannot put an old value of one back. A row holds for the resource types that start
+// with its prefix, and a path includes all that is below it.
+var bookkeeping = []struct {
+	typePrefix string
+	paths      []string
+}{
+	{"kubernetes_", []string{"metadata.0.resource_version", "metadata.0.generation", "status"}},
+	{"kubernetes_manifest", []string{
+		"object.metadata.resourceVersion", "object.metadata.generation", "object.metadata.managedFields", "object.status",
+	}},
+	{"kubectl_", []string{"live_resource_version", "resource_version"}},
+	{"aws_eks_", []string{"status", "modified_at", "platform_version"}},
+	{"aws_lambda_function", []string{"last_modified"}},
+	{"aws_iam_policy", []string{"attachment_count"}},
+}
+
+// isBookkeeping reports whether a path of a resource type is in the bookkeeping table.
+func isBookkeeping(resourceType string, path value.Path) bool {
+	for _, row := range bookkeeping {
+		under := func(listed string) bool { return value.HasPrefix(path, strings.Split(listed, ".")) }
+		if strings.HasPrefix(resourceType, row.typePrefix) && slices.ContainsFunc(row.paths, under) {
+			return true
+		}
+	}
+	return false
+}
+
+// isResourceVersion knows the counter that the API server raises on any write by anyone.
+func isResourceVersion(path value.Path) bool {
+	return len(path) > 1 && slices.Contains(path, "metadata") && slices.Contains([]string{"resource_version", "resourceVersion"}, path[len(path)-1])
+}
+
+// isWriteOnlyName knows the providers' convention. A plan stores such an argument as null.
+func isWriteOnlyName(name string) bool {
+	return strings.HasSuffix(name, "_wo") || strings.Contains(name, "write_only")
+}
+
+// replacedLikeAnUpdate are the resource types that have no update, and whose replace does no
+// more than write a file again.
+var replacedLikeAnUpdate = map[string]bool{"local_file": true, "local_sensitive_file": true}
+
+// waitArguments lists, for each of the kubernetes provider's types, the arguments that make an
+// update wait after its write. A type with none never waits. Any type that is not listed may.
+var waitArguments = map[string][]string{
+	"deployment": {"wait_for_rollout"}, "daemonset": {"wait_for_rollout"}, "daemon_set": {"wait_for_rollout"}, "stateful_set": {"wait_for_rollout"},
+	"job": {"wait_for_completion"}, "service": {"wait_for_load_balancer"}, "ingress": {"wait_for_load_balancer"}, "manifest": {"wait", "wait_for"},
+
+	"config_map": nil, "config_map_data": nil, "secret": nil, "secret_data": nil, "labels": nil, "annotations": nil, "env": nil,
+	"role": nil, "role_binding": nil, "cluster_role": nil, "cluster_role_binding": nil, "service_account": nil, "namespace": nil,
+	"cron_job": nil, "horizontal_pod_autoscaler": nil, "pod_disruption_budget": nil, "network_policy": nil, "limit_range": nil,
+	"storage_class": nil, "priority_class": nil, "ingress_class": nil, "node_taint": nil,
+	"mutating_webhook_configuration": nil, "validating_webhook_configuration": nil,
+}
+
+// typeAffixes matches what waitArguments leaves out of a name such as kubernetes_config_map_v1_data.
+var typeAffixes = regexp.MustCompile(`^kubernetes_|_v\d(beta\d)?`)
+
+// mayWait reports whether an update may go on waiting for something after it has written its values.
+func mayWait(update *planfile.Change) bool {
+	arguments, listed := waitArguments[typeAffixes.ReplaceAllString(update.Type, "")]
+	return !listed || slices.ContainsFunc(arguments, func(name string) bool {
+		setting := value.At(update.After, name)
+		return setting != false && !isEmpty(setting)
+	})
+}
+
+// providerDefaults lists the attributes in which a provider merges one of an object's own
+// arguments with a setting of the provider, as tags_all holds both tags and default_tags.
+var providerDefaults = map[string]struct{ argument, setting string }{
+	"tags_all":         {"tags", "default_tags"},     // aws
+	"terraform_labels": {"labels", "default_labels"}, // google
+	"effective_labels": {"labels", "default_labels"},
+}
+
+// locatesNothing are the provider settings that have no bearing on which account, region or
+// cluster the provider talks to. Any other setting may.
+var locatesNothing = []string{
+	"default_tags", "ignore_tags", "default_labels", "ignore_annotations", "ignore_labels", "user_agent", "request_reason", "max_retries",
+}
+
+// identitySources are the data sources that return who is calling.
+var identitySources = []string{
+	"aws_caller_identity", "aws_iam_session_context", "azurerm_client_config", "azuread_client_config", "google_client_openid_userinfo",
+}
+
+// unmarkedCopies lists the attributes in which a provider repeats an object's arguments,
+// secrets included, without marking them as sensitive.
+var unmarkedCopies = map[string][]string{
+	"kubernetes_manifest": {"object"},
+	"helm_release":        {"metadata", "manifest", "resources"},
+	"kubectl_manifest":    {"yaml_body_parsed"},
+	"terraform_data":      {"output"},
+}
