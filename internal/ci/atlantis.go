@@ -3,7 +3,10 @@ package ci
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
@@ -34,6 +37,7 @@ func Hints(getenv func(string) string) []string {
 func (a *atlantis) Start(step *Step) error {
 	step.Out.Limit = atlantisProgress
 	step.Engine.Workspace = step.Getenv("WORKSPACE")
+	step.Engine.SharedDir = true
 
 	// Anyone who may comment sets these, so they must not loosen the check.
 	flags, refused := engine.ParseFlags(splitCommentArgs(step.Getenv("COMMENT_ARGS")))
@@ -44,15 +48,51 @@ func (a *atlantis) Start(step *Step) error {
 	}
 	step.Engine.Flags = step.Engine.Flags.With(flags)
 
-	// After a cancel, Atlantis can start a step while the last one still runs. The
-	// directory itself is locked, which leaves no file and ends with the process.
-	a.lock = flock.New(step.Engine.Dir, flock.SetFlag(os.O_RDONLY))
+	return a.lockPlan(step.PlanPath)
+}
+
+// lockPlan keeps two steps from applying one plan, as Atlantis can start a step after a
+// cancel while the last one still runs. Projects that share a directory each have their own
+// plan, so they can run at once. The lock leaves no file and ends with the process.
+func (a *atlantis) lockPlan(path string) error {
+	a.lock = flock.New(path, flock.SetFlag(os.O_RDONLY))
 	locked, err := a.lock.TryLock()
-	if err != nil {
-		return fmt.Errorf("cannot lock the directory: %w", err)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("there is no plan at %s: it was applied or discarded, or never made. Comment `atlantis plan` to make a new one", path)
+	case err != nil:
+		return fmt.Errorf("cannot lock the plan: %w", err)
+	case !locked:
+		return errors.New("another tfreplan is still running on this project's plan. Wait for it to end, then comment `atlantis apply` again")
+	default:
+		return nil
 	}
-	if !locked {
-		return errors.New("another tfreplan is still running in this directory. Wait for it to end, then comment `atlantis apply` again")
+}
+
+func (a *atlantis) Describe(step *Step, result *report.Report) {
+	env := step.Getenv
+	result.Host = &report.Host{
+		Name: "atlantis", Repository: strings.Trim(env("BASE_REPO_OWNER")+"/"+env("BASE_REPO_NAME"), "/"), PullRequest: number(env("PULL_NUM")),
+		Commit: env("HEAD_COMMIT"), Project: env("PROJECT_NAME"), User: env("USER_NAME"), URL: env("PULL_URL"),
+	}
+	if result.Outcome != report.Applied && result.Outcome != report.DryRun {
+		result.Advice = append(result.Advice, AdviseFlags(env, step.Flags, append([]string{result.Summary}, result.Advice...))...)
+	}
+}
+
+var flagName = regexp.MustCompile(`--([a-z][a-z-]*)`)
+
+// AdviseFlags says where tfreplan's flags go, if the host is Atlantis and one of the texts
+// names a flag that a comment cannot pass. flags are the names of all of tfreplan's.
+func AdviseFlags(getenv func(string) string, flags, texts []string) []string {
+	if _, isAtlantis := Detect(getenv).(*atlantis); !isAtlantis {
+		return nil
+	}
+	for _, match := range flagName.FindAllStringSubmatch(strings.Join(texts, "\n"), -1) {
+		if slices.Contains(flags, match[1]) && !slices.Contains(engine.Harmless(), match[1]) {
+			return []string{"An Atlantis comment cannot pass tfreplan's flags, such as " + match[0] + ". They belong in the server's workflow: " +
+				"ask whoever runs Atlantis to add them to `run: tfreplan apply` in repos.yaml."}
+		}
 	}
 	return nil
 }

@@ -18,12 +18,16 @@ type Step struct {
 	Engine   *engine.Config
 	// PlanPath is the approved plan.
 	PlanPath string
+	// Flags are the names of tfreplan's flags, without dashes.
+	Flags []string
 }
 
 // Host is a CI system.
 type Host interface {
 	// Start runs before anything else. Finish runs even if it fails.
 	Start(step *Step) error
+	// Describe adds to a result what the host knows, before the result is written anywhere.
+	Describe(step *Step, result *report.Report)
 	// Finish hands the result to the host. It calls verdict once, to print the result.
 	Finish(step *Step, result *report.Report, verdict func())
 }

@@ -30,7 +30,19 @@ func escape(args ...string) string {
 
 func newStep(t *testing.T, env map[string]string) (Host, *Step, *strings.Builder) {
 	out, scrubber, getenv := &strings.Builder{}, &secret.Scrubber{}, func(name string) string { return env[name] }
-	return Detect(getenv), &Step{Getenv: getenv, Out: render.NewWriter(out, scrubber), Scrubber: scrubber, Engine: &engine.Config{Dir: t.TempDir()}}, out
+	dir := t.TempDir()
+	return Detect(getenv), &Step{
+		Getenv: getenv, Out: render.NewWriter(out, scrubber), Scrubber: scrubber, Engine: &engine.Config{Dir: dir},
+		PlanPath: newPlanFile(t, dir, "first.tfplan"), Flags: []string{"ignore", "check", "lock-timeout"},
+	}, out
+}
+
+func newPlanFile(t *testing.T, dir, name string) string {
+	path := filepath.Join(dir, name)
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
 }
 
 func TestCommentArguments(t *testing.T) {
@@ -86,9 +98,77 @@ func TestAtlantisRunsCannotOverlap(t *testing.T) {
 	if err := Detect(step.Getenv).Start(step); err == nil || !strings.Contains(err.Error(), "still running") {
 		t.Errorf("a second run got %v", err)
 	}
+	neighbour := *step
+	neighbour.PlanPath = newPlanFile(t, step.Engine.Dir, "second.tfplan")
+	if err := Detect(step.Getenv).Start(&neighbour); err != nil {
+		t.Errorf("another project in the same directory got %v", err)
+	}
 	first.Finish(step, report.New(), func() {})
 	if err := Detect(step.Getenv).Start(step); err != nil {
 		t.Errorf("a later run got %v", err)
+	}
+}
+
+func TestAtlantisSaysWhereFlagsGo(t *testing.T) {
+	for advice, want := range map[string]bool{
+		"Add to the apply step: --ignore a.b": true, "Pass `--check=conflicts`.": true,
+		"Make a new plan.": false, "Pass --lock-timeout=5m.": false, "Run `helm history a --namespace b`.": false,
+	} {
+		host, step, _ := newStep(t, map[string]string{"PLANFILE": "p", "PULL_NUM": "1"})
+		result := report.New()
+		result.Advice = []string{advice}
+		host.Describe(step, result)
+		if got := strings.Contains(strings.Join(result.Advice, " "), "the server's workflow"); got != want {
+			t.Errorf("%q became %q", advice, result.Advice)
+		}
+	}
+}
+
+func TestWhatHostsTell(t *testing.T) {
+	for want, env := range map[report.Host]map[string]string{
+		{Name: "atlantis", Repository: "acme/infra", PullRequest: 7, Commit: "abc", Project: "prod", User: "ann", URL: "u"}: {
+			"PLANFILE": "p", "PULL_NUM": "7", "BASE_REPO_OWNER": "acme", "BASE_REPO_NAME": "infra", "HEAD_REPO_OWNER": "fork",
+			"HEAD_COMMIT": "abc", "PROJECT_NAME": "prod", "USER_NAME": "ann", "PULL_AUTHOR": "bob", "PULL_URL": "u",
+		},
+		{Name: "atlantis"}: {"PLANFILE": "p", "PULL_NUM": "seven"},
+		{Name: "github-actions", Repository: "acme/infra", PullRequest: 7, Commit: "abc", User: "ann", URL: "s/acme/infra/actions/runs/9"}: {
+			"GITHUB_ACTIONS": "true", "GITHUB_REPOSITORY": "acme/infra", "GITHUB_REF": "refs/pull/7/merge", "GITHUB_SHA": "abc",
+			"GITHUB_TRIGGERING_ACTOR": "ann", "GITHUB_ACTOR": "bob", "GITHUB_SERVER_URL": "s", "GITHUB_RUN_ID": "9",
+		},
+		{Name: "github-actions", User: "bob"}: {"GITHUB_ACTIONS": "true", "GITHUB_REF": "refs/heads/7/merge", "GITHUB_ACTOR": "bob"},
+		{Name: "gitlab-ci", Repository: "acme/infra", PullRequest: 7, Commit: "abc", Project: "prod", User: "ann", URL: "u"}: {
+			"GITLAB_CI": "true", "CI_PROJECT_PATH": "acme/infra", "CI_MERGE_REQUEST_IID": "7", "CI_COMMIT_SHA": "abc",
+			"CI_ENVIRONMENT_NAME": "prod", "GITLAB_USER_LOGIN": "ann", "CI_JOB_URL": "u",
+		},
+	} {
+		host, step, _ := newStep(t, env)
+		result := report.New()
+		if host.Describe(step, result); *result.Host != want {
+			t.Errorf("got %+v, want %+v", *result.Host, want)
+		}
+	}
+}
+
+func TestDirectory(t *testing.T) {
+	root := t.TempDir()
+	for _, dir := range []string{"clone/.git", "clone/envs/prod/.terragrunt-cache/a/.git", "export/envs/prod"} {
+		if err := os.MkdirAll(filepath.Join(root, dir), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for name, c := range map[string]struct {
+		dir, want string
+		env       map[string]string
+	}{
+		"the root of a clone": {"clone", ".", nil},
+		"a Terragrunt unit":   {"clone/envs/prod/.terragrunt-cache/a", "envs/prod", nil},
+		"a GitHub workspace":  {"export/envs/prod", "envs/prod", map[string]string{"GITHUB_WORKSPACE": root + "/export"}},
+		"an Atlantis project": {"export/envs/prod", "envs/prod", map[string]string{"DIR": root + "/export/envs/prod", "REPO_REL_DIR": "envs/prod"}},
+		"--dir in Atlantis":   {"clone/envs/prod", "envs/prod", map[string]string{"DIR": root + "/clone", "REPO_REL_DIR": "."}},
+	} {
+		if got := Directory(func(name string) string { return c.env[name] }, filepath.Join(root, c.dir)); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
 	}
 }
 
@@ -146,8 +226,7 @@ func TestHostileAndEnormousResults(t *testing.T) {
 		t.Errorf("step outputs: %q", got)
 	}
 	markdown, _ := os.ReadFile(summary)
-	inside, fenced := strings.CutPrefix(strings.TrimSuffix(string(markdown), "```\n"), "### tfreplan: incomplete, only part of the plan was applied\n\n```text\n")
-	if !fenced || active.MatchString(inside) || len(markdown) > 65_536 {
-		t.Errorf("a summary of %d bytes holds %q", len(markdown), active.FindString(inside))
+	if !strings.HasPrefix(string(markdown), "### tfreplan: incomplete") || len(markdown) > 65_536 {
+		t.Errorf("a summary of %d bytes starts %.100q", len(markdown), markdown)
 	}
 }

@@ -1,9 +1,11 @@
 package ci
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"os"
+	"path"
 	"strings"
 
 	"github.com/tfreplan/tfreplan/internal/render"
@@ -17,6 +19,21 @@ func (g *github) Start(step *Step) error {
 	g.resume = rand.Text()
 	step.Out.Control("::stop-commands::" + g.resume + "\n")
 	return nil
+}
+
+func (g *github) Describe(step *Step, result *report.Report) {
+	env := step.Getenv
+	// On a re-run, GITHUB_ACTOR is still whoever started the first attempt.
+	result.Host = &report.Host{
+		Name: "github-actions", Repository: env("GITHUB_REPOSITORY"), Commit: env("GITHUB_SHA"),
+		User: cmp.Or(env("GITHUB_TRIGGERING_ACTOR"), env("GITHUB_ACTOR")),
+	}
+	if rest, isPull := strings.CutPrefix(env("GITHUB_REF"), "refs/pull/"); isPull {
+		result.Host.PullRequest = number(path.Dir(rest))
+	}
+	if server, run := env("GITHUB_SERVER_URL"), env("GITHUB_RUN_ID"); server != "" && run != "" {
+		result.Host.URL = server + "/" + env("GITHUB_REPOSITORY") + "/actions/runs/" + run
+	}
 }
 
 var escapeCommand = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A")

@@ -30,6 +30,14 @@ func (g *gitlab) endSection(step *Step) {
 	}
 }
 
+func (g *gitlab) Describe(step *Step, result *report.Report) {
+	env := step.Getenv
+	result.Host = &report.Host{
+		Name: "gitlab-ci", Repository: env("CI_PROJECT_PATH"), PullRequest: number(env("CI_MERGE_REQUEST_IID")),
+		Commit: env("CI_COMMIT_SHA"), Project: env("CI_ENVIRONMENT_NAME"), User: env("GITLAB_USER_LOGIN"), URL: env("CI_JOB_URL"),
+	}
+}
+
 func (g *gitlab) Finish(step *Step, _ *report.Report, verdict func()) {
 	g.endSection(step)
 	step.Out.OnAnnounce = nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -50,6 +51,7 @@ Exit codes:
 
 // apply runs the command from start to end. Whatever goes wrong, it delivers a result.
 func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
+	started := time.Now().UTC().Truncate(time.Second)
 	usage = cmp.Or(usage, a.readSettings(cmd))
 	planPath, err := planArgument(args)
 	usage = cmp.Or(usage, err)
@@ -59,7 +61,7 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 
 	a.out.Colour = a.colourFor(a.stdout)
 	host := ci.Detect(os.Getenv)
-	step := &ci.Step{Getenv: os.Getenv, Out: a.out, Scrubber: a.scrubber, Engine: &config, PlanPath: planPath}
+	step := &ci.Step{Getenv: os.Getenv, Out: a.out, Scrubber: a.scrubber, Engine: &config, PlanPath: planPath, Flags: flagNames(cmd)}
 	if host != nil {
 		usage = cmp.Or(usage, host.Start(step))
 	}
@@ -72,6 +74,10 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 	if err != nil {
 		result = report.New()
 		result.Summary = run.Sentence(err) + " Nothing was changed."
+	}
+	result.Started, result.Directory = started, ci.Directory(os.Getenv, config.Dir)
+	if host != nil {
+		host.Describe(step, result)
 	}
 	a.outcome = result.Outcome
 	a.writeResultFiles(files, result)
@@ -93,6 +99,9 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 	if err != nil {
 		return nil, err
 	}
+	if err := a.checkTerragrunt(config); err != nil {
+		return nil, err
+	}
 	if a.settings.download {
 		config.Installer = &engine.Installer{Mirror: os.Getenv("TFREPLAN_RELEASES_URL"), Notify: a.out.Announce}
 	}
@@ -109,12 +118,16 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 	e.RefreshVars = freshnessOptions.RefreshVars
 	a.learnVariables(plan)
 
-	return run.Apply(ctx, plan, run.Options{
+	result := run.Apply(ctx, plan, run.Options{
 		Engine: e, Clock: run.SystemClock{}, Out: a.out, Scrubber: a.scrubber,
 		Freshness: freshnessOptions, Drift: driftOptions, Dir: config.Dir, PlanPath: planPath, Workspace: e.SelectedWorkspace(),
 		MaxRounds: a.settings.maxRounds, SettleTimeout: a.settings.settleTimeout,
 		DryRun: a.settings.dryRun, CompactWarnings: e.CompactWarnings(),
-	}), nil
+	})
+	if result.Plan != nil {
+		result.Plan.SHA256 = e.SHA256(plan)
+	}
+	return result, nil
 }
 
 // learnVariables tells the scrubber of the secrets that the plan alone does not show to be such.

@@ -39,6 +39,12 @@ type app struct {
 
 // Main runs tfreplan and returns its exit code. version may be empty.
 func Main(version string, args []string) int {
+	if wrapsTerraform() {
+		if isForTerraform(args) {
+			return handOver(args)
+		}
+		args = withoutIdleFlags(args)
+	}
 	// The signals stay caught to the end, so that a second one cannot cut a state short.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()

@@ -31,6 +31,12 @@ func doubleDashes(args []string) []string {
 	return spelled
 }
 
+// flagNames returns the names of a command's flags, without dashes.
+func flagNames(cmd *cobra.Command) (names []string) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	return names
+}
+
 // planFlags are Terraform's flags that decide what a plan holds.
 var planFlags = []string{"target", "target-file", "exclude", "exclude-file", "destroy", "replace", "refresh", "refresh-only", "invoke"}
 

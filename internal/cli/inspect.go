@@ -1,8 +1,12 @@
 package cli
 
 import (
+	"io"
+	"os"
+
 	"github.com/spf13/cobra"
 
+	"github.com/tfreplan/tfreplan/internal/ci"
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/render"
 	"github.com/tfreplan/tfreplan/internal/run"
@@ -54,6 +58,9 @@ func (a *app) inspect(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	inspection := run.Inspect(plan, opts)
+	inspection.Plan.SHA256 = e.SHA256(plan)
+	applyFlags := flagNames(newApp(io.Discard, io.Discard).applyCommand())
+	inspection.Advice = append(inspection.Advice, ci.AdviseFlags(os.Getenv, applyFlags, inspection.Advice)...)
 	if a.settings.json {
 		_, err = a.stdout.Write(render.JSON(inspection, a.scrubber))
 		return err

@@ -27,6 +27,8 @@ type Config struct {
 	Hints []string
 	// Workspace is the one that the CI host says is meant, if it says.
 	Workspace string
+	// SharedDir says that other projects may have run init in Dir, each for its own backend.
+	SharedDir bool
 	Flags     Flags
 	// RefreshVars are the values that take the place of the plan's in a re-plan.
 	RefreshVars map[string]string

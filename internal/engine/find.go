@@ -112,7 +112,7 @@ func (e *Engine) named(ctx context.Context, want release) (string, error) {
 		return "", fmt.Errorf("cannot run --binary: %w", err)
 	}
 	if strings.HasPrefix(filepath.Base(path), "terragrunt") {
-		return "", fmt.Errorf("--binary cannot be Terragrunt. Run `terragrunt exec -- tfreplan apply PLAN` instead")
+		return "", fmt.Errorf("--binary cannot be Terragrunt. Have Terragrunt run tfreplan instead: `TG_TF_PATH=tfreplan terragrunt apply PLAN`")
 	}
 	found, err := e.identify(ctx, path, want)
 	if err != nil {

@@ -25,12 +25,17 @@ func (e *Engine) run(ctx context.Context, plan *planfile.Plan, args []string, st
 	if err != nil {
 		return err
 	}
+	backend, err := e.backendEnvironment(plan, args[0])
+	if err != nil {
+		return err
+	}
 	if e.Dir != "." {
 		// Not cmd.Dir: path.cwd is to be what it is under the user's own -chdir.
 		args = append([]string{"-chdir=" + e.Dir}, args...)
 	}
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Env = append(os.Environ(), "TF_IN_AUTOMATION=1")
+	cmd.Env = append(cmd.Env, backend...)
 	if workspace := plan.Backend.Workspace; workspace != "" && workspace != e.terraformWorkspace() {
 		cmd.Env = append(cmd.Env, "TF_WORKSPACE="+workspace)
 	}

@@ -35,11 +35,11 @@ func (e *Engine) SelectedWorkspace() string {
 
 // backendVariables are the settings that a backend takes from the environment and a plan then stores.
 var backendVariables = map[string]map[string]string{
-	"http": {"username": "TF_HTTP_USERNAME", "password": "TF_HTTP_PASSWORD"},
+	"http": {"address": "TF_HTTP_ADDRESS", "username": "TF_HTTP_USERNAME", "password": "TF_HTTP_PASSWORD"},
 }
 
-// Backend returns today's configuration of a plan's backend, or nil if init has not run for it.
-func (e *Engine) Backend(plan *planfile.Plan) map[string]planfile.Value {
+// initialisedBackend returns the backend settings of the last init, or nil unless that was for the plan's type of backend.
+func (e *Engine) initialisedBackend(plan *planfile.Plan) map[string]planfile.Value {
 	var initialised struct {
 		Backend struct {
 			Type   string
@@ -51,7 +51,7 @@ func (e *Engine) Backend(plan *planfile.Plan) map[string]planfile.Value {
 		return nil
 	}
 	for setting, variable := range backendVariables[today.Type] {
-		if text := os.Getenv(variable); text != "" && today.Config[setting] == nil {
+		if text := os.Getenv(variable); text != "" && today.Config[setting] == nil && plan.Backend.Config[setting] != nil {
 			today.Config[setting] = text
 		}
 	}

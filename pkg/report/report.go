@@ -17,6 +17,12 @@ type Report struct {
 	Summary string `json:"summary"`
 	// Reasons say why Path was taken.
 	Reasons []Reason `json:"reasons"`
+	// Started is when the run began.
+	Started time.Time `json:"started,omitzero"`
+	// Directory is the root module's path in its repository, or else its absolute path.
+	Directory string `json:"directory,omitempty"`
+	// Host is absent outside a CI system that tfreplan knows.
+	Host *Host `json:"host,omitempty"`
 	// Plan is absent if the plan could not be read.
 	Plan *Plan `json:"plan,omitempty"`
 	Comparison
@@ -39,6 +45,21 @@ func New() *Report {
 		Comparison: Comparison{Differences: []Difference{}, Tolerated: []Difference{}},
 		Rounds:     []Round{}, Renewals: []Renewal{}, Done: []Step{}, NotDone: []Step{}, Errors: []Error{}, Advice: []string{},
 	}
+}
+
+// Host is what a CI system tells of the change that is applied. What it does not tell is left empty.
+type Host struct {
+	// Name is "atlantis", "github-actions" or "gitlab-ci".
+	Name        string `json:"name"`
+	Repository  string `json:"repository,omitempty"`
+	PullRequest int    `json:"pull_request,omitempty"`
+	Commit      string `json:"commit,omitempty"`
+	// Project is the Atlantis project or the GitLab environment.
+	Project string `json:"project,omitempty"`
+	// User is who asked for the apply.
+	User string `json:"user,omitempty"`
+	// URL leads to the pull request, workflow run or job that shows the run's log.
+	URL string `json:"url,omitempty"`
 }
 
 // Outcome is how a run ended.
@@ -92,6 +113,8 @@ type Plan struct {
 	AgeSeconds  int64        `json:"age_seconds"`
 	Pending     []Pending    `json:"pending"`
 	Credentials []Credential `json:"credentials"`
+	// SHA256 is the checksum of the plan file, in hexadecimal.
+	SHA256 string `json:"sha256,omitempty"`
 	// Create, Update and Delete count objects as Terraform's own summary does.
 	Create int `json:"create"`
 	Update int `json:"update"`

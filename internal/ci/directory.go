@@ -1,0 +1,39 @@
+package ci
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Directory names a root module as its users know it: by its path in the repository, such
+// as "envs/prod". For Terragrunt that is the unit's path, not that of its working copy in
+// .terragrunt-cache. Outside any repository it is the absolute path.
+func Directory(getenv func(string) string, dir string) string {
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return filepath.ToSlash(dir)
+	}
+	unit, _, _ := strings.Cut(absolute, string(filepath.Separator)+".terragrunt-cache"+string(filepath.Separator))
+	// In Atlantis the path of a step's own directory is given.
+	if own := getenv("REPO_REL_DIR"); own != "" && sameFile(unit, getenv("DIR")) {
+		return own
+	}
+	for root := unit; ; root = filepath.Dir(root) {
+		_, noGit := os.Stat(filepath.Join(root, ".git"))
+		if noGit == nil || sameFile(root, getenv("GITHUB_WORKSPACE")) || sameFile(root, getenv("CI_PROJECT_DIR")) {
+			relative, _ := filepath.Rel(root, unit) // root is unit or a directory above it
+			return filepath.ToSlash(relative)
+		}
+		if root == filepath.Dir(root) {
+			return filepath.ToSlash(unit)
+		}
+	}
+}
+
+// number returns a pull request's number, or 0 if the text is none.
+func number(text string) int {
+	n, _ := strconv.ParseUint(text, 10, 31)
+	return int(n)
+}

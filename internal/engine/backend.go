@@ -1,0 +1,111 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/tfreplan/tfreplan/pkg/drift"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
+	"github.com/tfreplan/tfreplan/pkg/report"
+)
+
+// Several projects can share one directory, each with its own -backend-config. `apply PLAN`
+// takes the backend from the plan, but `plan` and `state pull` take it from the file below,
+// which is as the last `init` left it. To run those two on the plan's backend, we give them
+// a private copy of the data directory (.terraform) in which only that file differs.
+const backendFile = "terraform.tfstate"
+
+// ambiguousSettings can say both who is calling and which state is meant, as does a
+// PostgreSQL connection string. If one differs, it may belong to another project.
+var ambiguousSettings = []string{"conn_str", "username", "config_path", "config_paths", "config_context", "config_context_cluster"}
+
+// sameState reports whether two backends of one type differ at most in who is calling.
+func sameState(a, b planfile.Backend) bool {
+	comparison := drift.Compare(&planfile.Plan{Backend: a}, &planfile.Plan{Backend: b}, drift.Options{})
+	elsewhere := slices.ContainsFunc(comparison.Differences, func(d report.Difference) bool { return d.Kind == report.Backend })
+	return !elsewhere && !slices.ContainsFunc(ambiguousSettings, func(name string) bool {
+		return fmt.Sprint(a.Config[name]) != fmt.Sprint(b.Config[name])
+	})
+}
+
+// initialisedElsewhere reports whether the last init was for another state than the plan's.
+func (e *Engine) initialisedElsewhere(plan *planfile.Plan) bool {
+	config := e.initialisedBackend(plan)
+	return config != nil && !sameState(plan.Backend, planfile.Backend{Type: plan.Backend.Type, Config: config})
+}
+
+// Backend returns today's configuration of a plan's backend, or nil if init has not run for it.
+func (e *Engine) Backend(plan *planfile.Plan) map[string]planfile.Value {
+	if e.SharedDir && e.initialisedElsewhere(plan) {
+		return nil
+	}
+	return e.initialisedBackend(plan)
+}
+
+// backendEnvironment returns the variables that point a command, such as "plan", at the
+// plan's backend. It returns none where the directory's own backend is the one to use.
+func (e *Engine) backendEnvironment(plan *planfile.Plan, command string) ([]string, error) {
+	// `state pull` has to see the state that an apply of this plan writes, on any host.
+	wanted := command == "state" || command == "plan" && e.SharedDir
+	if !wanted || !e.initialisedElsewhere(plan) {
+		return nil, nil
+	}
+	dir, err := e.privateDataDir(plan.Backend)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use the plan's backend in place of the one that init last ran for: %w", err)
+	}
+	return []string{"TF_DATA_DIR=" + dir}, nil
+}
+
+// privateDataDir returns a new data directory that is initialised for the given backend.
+// It links to the providers and modules that init has fetched.
+func (e *Engine) privateDataDir(backend planfile.Backend) (string, error) {
+	initialised, err := withBackendConfig(e.dataFile(backendFile), backend.Config)
+	if err != nil {
+		return "", err
+	}
+	file, err := e.writeScratch("backend-*", initialised)
+	if err != nil {
+		return "", err
+	}
+	dir := file + ".d"
+	if err := errors.Join(os.Mkdir(dir, 0o700), os.Rename(file, filepath.Join(dir, backendFile))); err != nil {
+		return "", err
+	}
+	shared, err := filepath.EvalSymlinks(e.Resolve(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform")))
+	if err == nil {
+		shared, err = filepath.Abs(shared)
+	}
+	if err != nil {
+		return "", err
+	}
+	entries, err := os.ReadDir(shared)
+	for _, entry := range entries {
+		if name := entry.Name(); name != backendFile {
+			err = errors.Join(err, os.Symlink(filepath.Join(shared, name), filepath.Join(dir, name)))
+		}
+	}
+	return dir, err
+}
+
+// withBackendConfig replaces all the settings in a backend file, so that no credential of
+// another project is left. The file's hash stays valid, since it covers only the backend
+// block and not what -backend-config added.
+func withBackendConfig(data []byte, config map[string]planfile.Value) (_ []byte, err error) {
+	var file, backend map[string]json.RawMessage
+	if err := errors.Join(json.Unmarshal(data, &file), json.Unmarshal(file["backend"], &backend)); err != nil || backend == nil {
+		return nil, errors.New("another init is changing the directory")
+	}
+	if backend["config"], err = json.Marshal(config); err != nil {
+		return nil, err
+	}
+	if file["backend"], err = json.Marshal(backend); err != nil {
+		return nil, err
+	}
+	return json.Marshal(file)
+}

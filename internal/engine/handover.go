@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+)
+
+// IsSelf reports whether a program, given by name or path, is this very executable.
+func IsSelf(name string) bool {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return false
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return false
+	}
+	program, err := os.Stat(path)
+	own, ownErr := os.Stat(self)
+	return err == nil && ownErr == nil && os.SameFile(program, own)
+}
+
+// HandOver runs Terraform or OpenTofu with the given arguments, as if it had been started
+// in tfreplan's place, and returns its exit code. binary names the program. If it is
+// empty, the program is whichever of the two is on PATH.
+func HandOver(binary string, args []string) (exitCode int, err error) {
+	path, err := wrappedProgram(binary)
+	if err != nil {
+		return 0, err
+	}
+	if IsSelf(path) {
+		return 0, fmt.Errorf("%s is tfreplan itself. Set TFREPLAN_BINARY to the real Terraform or OpenTofu", path)
+	}
+	if exitCode, err = replaceProcess(path, args); err != nil {
+		return 0, fmt.Errorf("cannot run %s: %w", path, err)
+	}
+	return exitCode, nil
+}
+
+func wrappedProgram(binary string) (string, error) {
+	if binary != "" {
+		path, err := lookPath(binary)
+		if err != nil {
+			return "", fmt.Errorf("cannot run TFREPLAN_BINARY: %w", err)
+		}
+		return path, nil
+	}
+	terraform, noTerraform := lookPath("terraform")
+	tofu, noTofu := lookPath("tofu")
+	switch {
+	case noTerraform != nil && noTofu != nil:
+		return "", errors.New("neither terraform nor tofu is on PATH. Install one, or name it in TFREPLAN_BINARY")
+	case noTofu != nil:
+		return terraform, nil
+	case noTerraform != nil:
+		return tofu, nil
+	default:
+		// A guess could move a state from one program to the other.
+		return "", errors.New("both terraform and tofu are on PATH. Say which one tfreplan should run, as in TFREPLAN_BINARY=terraform")
+	}
+}
