@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strconv"
 	"strings"
 	"sync"
@@ -25,7 +26,7 @@ func command(ts *testscript.TestScript, args ...string) *exec.Cmd {
 	return cmd
 }
 
-var signals = map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "HUP": syscall.SIGHUP}
+var signals = map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "HUP": syscall.SIGHUP, "QUIT": syscall.SIGQUIT}
 
 // cmdInterrupt runs tfreplan and disturbs it once its output holds a text, or a file of
 // that name exists: interrupt HOW TEXT CODE ARGS... HOW is a signal, a signal with "-group",
@@ -36,6 +37,10 @@ func cmdInterrupt(ts *testscript.TestScript, _ bool, args []string) {
 	cmd := command(ts, append([]string{"tfreplan"}, args[3:]...)...)
 	cmd.Env = append(cmd.Env, marker)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	// If the tests themselves run under nohup, this keeps tfreplan from inheriting that.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	defer signal.Stop(hangUps)
 	pipe, err := cmd.StdoutPipe()
 	ts.Check(err)
 	ts.Check(cmd.Start())

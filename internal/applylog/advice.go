@@ -74,7 +74,7 @@ func Advise(kind Kind, d Diagnostic, s Subject) []string {
 		return []string{fmt.Sprintf("The backend did not take the new state. Before anything else, keep errored.tfstate from the root module and run `%s state push errored.tfstate`, "+
 			"or the next plan will repeat what was done.", s.Program)}
 	case NeedsVariable:
-		return []string{"A plan does not hold its ephemeral variables. Set each in this step's environment, as TF_VAR_NAME."}
+		return adviseVariables(text)
 	case NeedsConfig:
 		return []string{"A new plan needs the configuration. Check out the planned commit, and run this in the root module or name that with --dir."}
 	case NeedsInit:
@@ -82,6 +82,23 @@ func Advise(kind Kind, d Diagnostic, s Subject) []string {
 	default:
 		return nil
 	}
+}
+
+var namedVariable = regexp.MustCompile(`[Vv]ariable "([\w-]+)"( was not set)?`)
+
+func adviseVariables(text string) (advice []string) {
+	var missing []string
+	for _, match := range namedVariable.FindAllStringSubmatch(text, -1) {
+		if match[2] == "" {
+			missing = append(missing, "TF_VAR_"+match[1])
+		} else {
+			advice = append(advice, fmt.Sprintf("The plan was made with the default of var.%[1]s. Unset TF_VAR_%[1]s in this step, or take it out of the .tfvars file that sets it.", match[1]))
+		}
+	}
+	if len(missing) > 0 || len(advice) == 0 {
+		advice = append(advice, "A plan does not hold its ephemeral variables. Set each in this step's environment, as "+cmp.Or(strings.Join(missing, " and "), "TF_VAR_NAME")+".")
+	}
+	return advice
 }
 
 func submatch(pattern *regexp.Regexp, text, format, fallback string) string {

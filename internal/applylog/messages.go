@@ -51,7 +51,7 @@ var messages = []struct {
 	{Locked, false, regexp.MustCompile(`^Error (acquiring the state lock|locking state)`)},
 	{StillLocked, false, regexp.MustCompile(`^Error releasing the state lock`)},
 	{Unsaved, false, regexp.MustCompile(`^Failed to persist state`)},
-	{NeedsVariable, false, regexp.MustCompile(`^(No value for required variable|Ephemeral variable must be set)`)},
+	{NeedsVariable, false, regexp.MustCompile(`^(No value for required variable|Ephemeral variable (must be|was not) set|The ephemeral variable \S+ was (not )?set)`)},
 	{NeedsConfig, false, regexp.MustCompile(`^No configuration files`)},
 	{NeedsInit, false, regexp.MustCompile(`^(Inconsistent dependency lock file|Required plugins are not installed|Backend initialization required|` +
 		`Module not installed|Module (source|version requirements) (has|have) changed|Backend configuration (block has )?changed)|\b(terraform|tofu) init\b|there is no package for`)},

@@ -145,6 +145,6 @@ func (a *app) learnVariables(plan *planfile.Plan) {
 
 func (a *app) close(e *engine.Engine) {
 	if err := e.Close(); err != nil {
-		a.out.Announce("warning: cannot remove temporary files, which hold secrets: " + err.Error())
+		a.out.Announce("warning: " + err.Error())
 	}
 }

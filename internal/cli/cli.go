@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/render"
 	"github.com/tfreplan/tfreplan/internal/run"
 	"github.com/tfreplan/tfreplan/pkg/report"
@@ -39,17 +40,21 @@ type app struct {
 
 // Main runs tfreplan and returns its exit code. version may be empty.
 func Main(version string, args []string) int {
-	if wrapsTerraform() {
+	supervising := len(args) == 1 && args[0] == engine.SuperviseCommand
+	if wrapsTerraform() && !supervising {
 		if isForTerraform(args) {
 			return handOver(args)
 		}
 		args = withoutIdleFlags(args)
 	}
 	// The signals stay caught to the end, so that a second one cannot cut a state short.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
 	defer stop()
 	// Caught, not ignored, since children inherit an ignored signal. A closed pipe is then a failed write.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if supervising {
+		return engine.Supervise(ctx, os.Stdin, os.Stdout, os.Stderr)
+	}
 
 	a := newApp(os.Stdout, os.Stderr)
 	root := a.command(version)
@@ -65,6 +70,15 @@ func Main(version string, args []string) int {
 		return exitCodes[report.Failed]
 	}
 	return exitCodes[a.outcome]
+}
+
+// stopSignals returns the signals that cancel a run.
+func stopSignals() []os.Signal {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signals
 }
 
 func newApp(stdout, stderr io.Writer) *app {

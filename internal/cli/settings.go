@@ -92,6 +92,7 @@ func (s *settings) engineConfig(flags *pflag.FlagSet) (engine.Config, error) {
 	var given []string
 	flags.Visit(func(flag *pflag.Flag) { given = append(given, "-"+flag.Name+"="+flag.Value.String()) })
 	config := engine.Config{Dir: s.dir, Binary: s.binary, Hints: ci.Hints(os.Getenv)}
+	config.Self, _ = os.Executable() // where it cannot be found, Terraform runs without a supervisor
 	config.Flags, _ = engine.ParseFlags(given)
 	if info, err := os.Stat(s.dir); err != nil {
 		return config, fmt.Errorf("the directory %q, given by --dir or -chdir, does not exist", s.dir)

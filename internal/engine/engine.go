@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -34,6 +35,8 @@ type Config struct {
 	RefreshVars map[string]string
 	// Installer is nil if nothing may be downloaded.
 	Installer *Installer
+	// Self is the path of tfreplan, to supervise Terraform with: see SuperviseCommand. It may be empty.
+	Self string
 }
 
 // Engine runs Terraform for the plans that it has opened or made.
@@ -48,12 +51,15 @@ type Engine struct {
 	scratch  string
 	files    map[*planfile.Plan]*savedPlan
 	programs map[release]string
+	// unrestored are the files that a re-plan overwrote and that could not be put back.
+	unrestored []output
+	running    sync.WaitGroup
+	closed     bool
 }
 
 var stateFlag = regexp.MustCompile(`^--?state(-out)?(=|$)`)
 
-// New returns an Engine, which must be closed. It takes TF_CLI_ARGS and its kin out of
-// this process's environment, since they can add -destroy or -target to any command unseen.
+// New returns an Engine, which must be closed.
 func New(config Config) *Engine {
 	e := &Engine{Config: config, ambient: map[string]Flags{}, files: map[*planfile.Plan]*savedPlan{}, programs: map[release]string{}}
 	for _, entry := range os.Environ() {
@@ -63,7 +69,6 @@ func New(config Config) *Engine {
 			if (name == "TF_CLI_ARGS" || name == "TF_CLI_ARGS_apply") && slices.ContainsFunc(dropped, stateFlag.MatchString) {
 				e.unsupported = fmt.Errorf("%s has -state or -state-out, which tfreplan does not support. Name the state's file in a `backend \"local\"` block", name)
 			}
-			_ = os.Unsetenv(name) // cannot fail for a name that is set
 		}
 	}
 	return e
@@ -102,10 +107,48 @@ func (e *Engine) Replan(ctx context.Context, approved *planfile.Plan, replace []
 	args = repeat(args, "-exclude=", approved.Excludes)
 	args = repeat(args, "-invoke=", approved.Invokes)
 	args = repeat(args, "-replace=", replace)
-	if err := e.run(ctx, approved, args, out.Stdout(), out.Stderr()); err != nil {
+	written, err := e.planKeepingOutputs(approved, e.runner(ctx, approved, args, out))
+	if err != nil {
 		return nil, err
 	}
-	return e.adopt(path)
+	fresh, err := e.adopt(&savedPlan{path: path, outputs: written})
+	if err != nil {
+		return nil, err
+	}
+	return fresh, sameEphemeralVariables(approved, fresh)
+}
+
+// runner returns a function that runs a command. That is given the files to put back should tfreplan be killed meanwhile.
+func (e *Engine) runner(ctx context.Context, plan *planfile.Plan, args []string, out Output) func([]output) error {
+	return func(outputs []output) error {
+		j, err := e.job(ctx, plan, args)
+		if err != nil {
+			return err
+		}
+		j.Outputs = outputs
+		return e.start(ctx, j, out.Stdout(), out.Stderr())
+	}
+}
+
+// sameEphemeralVariables holds a re-plan to the rule that Terraform has for an apply: just the
+// ephemeral variables that were set for the plan must be set. A re-plan alone would use a
+// default in silence. OpenTofu has no such rule.
+func sameEphemeralVariables(approved, fresh *planfile.Plan) error {
+	var faults []string
+	for _, name := range slices.Sorted(maps.Keys(approved.Variables)) {
+		now, declared := fresh.Variables[name]
+		switch then := approved.Variables[name]; {
+		case !declared || !now.Ephemeral || then.SetForPlan == now.SetForPlan: // an edited declaration is drift
+		case then.SetForPlan:
+			faults = append(faults, fmt.Sprintf("The ephemeral variable %q was set for the plan, and so must be set for the apply.", name))
+		case then.Ephemeral:
+			faults = append(faults, fmt.Sprintf("The ephemeral variable %q was not set for the plan, and so must not be set for the apply.", name))
+		}
+	}
+	if len(faults) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(faults, " "))
 }
 
 func repeat(args []string, flag string, values []string) []string {
@@ -128,31 +171,53 @@ func (e *Engine) Apply(ctx context.Context, plan *planfile.Plan, out Output) err
 			return err
 		}
 	}
-	return e.run(ctx, plan, append(args, path), out.Stdout(), out.Stderr())
+	return e.applyWithOutputs(e.saved(plan).outputs, e.runner(ctx, plan, append(args, path), out))
 }
 
 // StateVersion returns the lineage and serial that the plan's state has now.
 func (e *Engine) StateVersion(ctx context.Context, plan *planfile.Plan, out Output) (lineage string, serial uint64, err error) {
-	args := []string{"state", "pull", "-no-color"}
-	if plan.Tool == planfile.OpenTofu { // its backend block can use variables
-		if args, err = e.withVariables(args, plan); err != nil {
-			return "", 0, err
-		}
-	}
-	var pulled bytes.Buffer
-	if err := e.run(ctx, plan, args, &pulled, out.Stderr()); err != nil {
+	pulled, err := e.pull(ctx, plan, out.Stderr())
+	if err != nil {
 		return "", 0, err
 	}
 	var state struct {
 		Lineage string
 		Serial  uint64
 	}
-	// Warnings can come first. With no state yet, nothing follows them.
-	text := append([]byte("\n"), pulled.Bytes()...)
-	if start := bytes.Index(text, []byte("\n{")); start >= 0 && json.NewDecoder(bytes.NewReader(text[start:])).Decode(&state) != nil {
+	if len(pulled) > 0 && json.NewDecoder(bytes.NewReader(pulled)).Decode(&state) != nil {
 		return "", 0, errors.New("`state pull` printed something that is not a state")
 	}
 	return state.Lineage, state.Serial, nil
+}
+
+// pull returns the plan's state as it is now. That is empty if there is no state yet.
+func (e *Engine) pull(ctx context.Context, plan *planfile.Plan, stderr io.Writer) (_ []byte, err error) {
+	args := []string{"state", "pull", "-no-color"}
+	if plan.Tool == planfile.OpenTofu || hasConstVariables(plan) { // OpenTofu's backend block can use variables
+		if args, err = e.withVariables(args, plan); err != nil {
+			return nil, err
+		}
+	}
+	var pulled bytes.Buffer
+	err = e.run(ctx, plan, args, &pulled, stderr)
+	return afterWarnings(pulled.Bytes()), err
+}
+
+// hasConstVariables reports whether the plan's Terraform allows variables in a module's source.
+// Each command that loads the configuration then needs their values.
+func hasConstVariables(plan *planfile.Plan) bool {
+	return plan.Tool == planfile.Terraform && atLeast(plan.Version, "1.15")
+}
+
+// afterWarnings returns a command's output from the line on which its JSON starts.
+func afterWarnings(printed []byte) []byte {
+	for line := range bytes.Lines(printed) {
+		if line[0] == '{' {
+			break
+		}
+		printed = printed[len(line):]
+	}
+	return printed
 }
 
 func (e *Engine) withVariables(args []string, plan *planfile.Plan) ([]string, error) {

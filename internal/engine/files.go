@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"archive/zip"
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +21,8 @@ import (
 type savedPlan struct {
 	data []byte
 	path string // empty until Terraform needs it
+	// outputs are the files that a re-plan wrote otherwise than they were before it.
+	outputs []output
 }
 
 // Resolve returns a path that is given relative to the root module, as -chdir has it.
@@ -39,7 +44,7 @@ func (e *Engine) Open(ctx context.Context, path string) (*planfile.Plan, error) 
 }
 
 func (e *Engine) open(ctx context.Context, path string) (*planfile.Plan, error) {
-	data, err := readPlanFile(path)
+	data, err := readUntilCancelled(ctx, path)
 	if err != nil {
 		return nil, err
 	}
@@ -51,8 +56,37 @@ func (e *Engine) open(ctx context.Context, path string) (*planfile.Plan, error) 
 	if err != nil {
 		return nil, err
 	}
-	e.files[plan] = saved
+	e.register(plan, saved)
 	return plan, nil
+}
+
+func (e *Engine) register(plan *planfile.Plan, saved *savedPlan) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.files[plan] = saved
+}
+
+func (e *Engine) saved(plan *planfile.Plan) *savedPlan {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return e.files[plan]
+}
+
+// readUntilCancelled gives up on a pipe that nobody writes to.
+func readUntilCancelled(ctx context.Context, path string) ([]byte, error) {
+	var data []byte
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = readPlanFile(path)
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return data, err
+	case <-ctx.Done():
+		return nil, errors.New("a signal stopped the run while it was being read")
+	}
 }
 
 func readPlanFile(path string) ([]byte, error) {
@@ -77,21 +111,25 @@ func readPlanFile(path string) ([]byte, error) {
 }
 
 // adopt reads the plan that a re-plan wrote.
-func (e *Engine) adopt(path string) (*planfile.Plan, error) {
-	data, err := readPlanFile(path)
+func (e *Engine) adopt(saved *savedPlan) (*planfile.Plan, error) {
+	data, err := readPlanFile(saved.path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the new plan: %w", err)
+	}
+	// Terraform does not notice when the end of a plan file cannot be written.
+	if _, err := zip.NewReader(bytes.NewReader(data), int64(len(data))); err != nil && !json.Valid(data) {
+		return nil, fmt.Errorf("the new plan was written only in part, as happens when there is no space left in the temporary directory (%s)", os.TempDir())
 	}
 	plan, err := planfile.Parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("cannot verify the new plan: %w", err)
 	}
-	e.files[plan] = &savedPlan{path: path}
+	e.register(plan, saved)
 	return plan, nil
 }
 
 func (e *Engine) pathOf(plan *planfile.Plan) (string, error) {
-	return e.materialise(e.files[plan])
+	return e.materialise(e.saved(plan))
 }
 
 func (e *Engine) materialise(saved *savedPlan) (_ string, err error) {
@@ -111,6 +149,9 @@ func (e *Engine) writeScratch(pattern string, data []byte) (path string, err err
 	}()
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if e.closed {
+		return "", os.ErrClosed
+	}
 	if e.scratch == "" {
 		parent, err := filepath.Abs(os.TempDir())
 		if err != nil {
@@ -135,12 +176,17 @@ func writeNew(dir, pattern string, data []byte) (path string, err error) {
 	return file.Name(), err
 }
 
-// Close removes the private directory, with the plans and variables in it.
+// Close waits for the commands that still run, and removes the private directory, with the plans and variables in it.
 func (e *Engine) Close() error {
-	if e.scratch == "" {
-		return nil
+	e.mu.Lock()
+	e.closed = true
+	e.mu.Unlock()
+	e.running.Wait()
+	unrestored := e.restore(nil)
+	if err := os.RemoveAll(e.scratch); err != nil {
+		return errors.Join(unrestored, fmt.Errorf("cannot remove temporary files, which hold secrets: %w", err))
 	}
-	return os.RemoveAll(e.scratch)
+	return unrestored
 }
 
 // Rescue keeps a state that Terraform could not save, in a private file that outlives the run.

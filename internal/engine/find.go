@@ -161,7 +161,7 @@ func identify(ctx context.Context, dir, path string) (release, error) {
 		return release{}, err
 	}
 	env := map[string]string{}
-	for _, entry := range os.Environ() {
+	for _, entry := range environment() {
 		name, text, _ := strings.Cut(entry, "=")
 		env[name] = text
 	}

@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
@@ -14,54 +16,133 @@ import (
 // ErrKilled means that Terraform was ended from outside, with no chance to save its state.
 var ErrKilled = errors.New("was killed")
 
-// run starts each command that touches the state, in the plan's workspace.
+// job is one command of Terraform's. Its fields are exported so that it can be sent to the supervisor.
+type job struct {
+	Tool    planfile.Tool
+	Program string
+	Args    []string
+	Env     []string
+	// Kill makes a cancel end the command at once. It is for one that holds no lock and writes no state.
+	Kill bool
+	// Scratch and Outputs are what the supervisor tidies up if tfreplan is killed.
+	Scratch string
+	Outputs []output
+}
+
+// run runs a command in the plan's workspace. Several may run at once.
 //
-// These do not go through terraform-exec, because it cannot give Terraform exactly one
+// Commands do not go through terraform-exec, because it cannot give Terraform exactly one
 // interrupt and time to save: off Linux it leaves Terraform in our process group, so a
 // signal to the group arrives twice, which aborts it, and on Windows it kills. It also
 // drops TF_WORKSPACE, leaving only a selection on disk that a crash would not undo.
 func (e *Engine) run(ctx context.Context, plan *planfile.Plan, args []string, stdout, stderr io.Writer) error {
-	program, err := e.program(ctx, release{plan.Tool, plan.Version})
+	j, err := e.job(ctx, plan, args)
 	if err != nil {
 		return err
+	}
+	return e.start(ctx, j, stdout, stderr)
+}
+
+// job prepares a command for the program that made a plan.
+func (e *Engine) job(ctx context.Context, plan *planfile.Plan, args []string) (job, error) {
+	program, err := e.program(ctx, release{plan.Tool, plan.Version})
+	if err != nil {
+		return job{}, err
 	}
 	backend, err := e.backendEnvironment(plan, args[0])
 	if err != nil {
-		return err
+		return job{}, err
 	}
+	e.mu.Lock()
+	j := job{Tool: plan.Tool, Program: program, Args: args, Env: slices.Concat(environment(), backend, []string{"TF_IN_AUTOMATION=1"}), Scratch: e.scratch}
+	e.mu.Unlock()
 	if e.Dir != "." {
 		// Not cmd.Dir: path.cwd is to be what it is under the user's own -chdir.
-		args = append([]string{"-chdir=" + e.Dir}, args...)
+		j.Args = append([]string{"-chdir=" + e.Dir}, args...)
 	}
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Env = append(os.Environ(), "TF_IN_AUTOMATION=1")
-	cmd.Env = append(cmd.Env, backend...)
 	if workspace := plan.Backend.Workspace; workspace != "" && workspace != e.terraformWorkspace() {
-		cmd.Env = append(cmd.Env, "TF_WORKSPACE="+workspace)
+		j.Env = append(j.Env, "TF_WORKSPACE="+workspace)
 	}
 	// Providers that are killed leave their sockets. A socket's path has about 100 bytes.
-	if e.scratch != "" && len(e.scratch) < 80 && os.Getenv("PLUGIN_UNIX_SOCKET_DIR") == "" {
-		cmd.Env = append(cmd.Env, "PLUGIN_UNIX_SOCKET_DIR="+e.scratch)
+	if j.Scratch != "" && len(j.Scratch) < 80 && os.Getenv("PLUGIN_UNIX_SOCKET_DIR") == "" {
+		j.Env = append(j.Env, "PLUGIN_UNIX_SOCKET_DIR="+j.Scratch)
 	}
-	cmd.Stdout, cmd.Stderr = stdout, stderr
-	// With no WaitDelay, nothing follows the interrupt, however long Terraform takes.
-	cmd.Cancel = func() error { return interrupt(cmd.Process) }
-	isolate(cmd)
+	return j, nil
+}
 
-	err = cmd.Run()
-	state := cmd.ProcessState
-	if state == nil {
+// environment returns ours without TF_CLI_ARGS and its kin, which can add -destroy or
+// -target to any command unseen. What is harmless in them is passed as arguments.
+func environment() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "TF_CLI_ARGS") })
+}
+
+// signalled plus a signal's number is how a shell, and our supervisor, report a command that the signal ended.
+const signalled = 128
+
+// start runs a job to its end. When the context ends, Terraform gets one interrupt and
+// then all the time that it needs.
+func (e *Engine) start(ctx context.Context, j job, stdout, stderr io.Writer) error {
+	if err := e.admit(ctx); err != nil {
 		return err
 	}
-	if ctx.Err() != nil || state.ExitCode() < 0 || state.ExitCode() > 1 {
+	defer e.running.Done()
+	execute := j.execute
+	if e.Self != "" && !j.Kill {
+		execute = supervised{j, e.Self}.execute
+	}
+	switch code, err := execute(ctx, stdout, stderr); {
+	case err != nil || code == 0:
+		return err
+	case code > signalled:
+		return fmt.Errorf("%s %w (signal %d)", j.Tool, ErrKilled, code-signalled)
+	default:
+		return fmt.Errorf("%s ended with exit status %d", j.Tool, code)
+	}
+}
+
+// admit counts a command as running, unless it is too late to start one.
+func (e *Engine) admit(ctx context.Context) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if e.closed {
+		return os.ErrClosed
+	}
+	e.running.Add(1)
+	return nil
+}
+
+// execute runs the job as a child of this process, and returns its exit code.
+func (j job) execute(ctx context.Context, stdout, stderr io.Writer) (int, error) {
+	cmd := exec.Command(j.Program, j.Args...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = j.Env, stdout, stderr
+	isolate(cmd)
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	ended := make(chan struct{})
+	unwatch := context.AfterFunc(ctx, func() {
+		if j.Kill {
+			_ = cmd.Process.Kill() // it may have ended
+			endGroup(cmd.Process)
+			return
+		}
+		interrupt(cmd.Process, j.Args[len(j.Args)-1], ended)
+	})
+	code, err := wait(cmd)
+	close(ended)
+	if cancelled := !unwatch(); cancelled || code > 1 {
 		endGroup(cmd.Process)
 	}
-	switch {
-	case state.Success():
-		return nil
-	case state.ExitCode() < 0:
-		return fmt.Errorf("%s %w (%s)", plan.Tool, ErrKilled, state)
-	default:
-		return fmt.Errorf("%s ended with %s", plan.Tool, state)
+	return code, err
+}
+
+// wait returns a command's exit code, once all that it printed has been read.
+func wait(cmd *exec.Cmd) (int, error) {
+	if err := cmd.Wait(); cmd.ProcessState == nil {
+		return 0, err
 	}
+	return exitCode(cmd.ProcessState), nil
 }

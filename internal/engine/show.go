@@ -1,11 +1,12 @@
 package engine
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
-	"github.com/hashicorp/terraform-exec/tfexec"
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -14,11 +15,7 @@ import (
 // AddSensitivity gives a plan the masks that only show -json knows. It starts the
 // providers, and so is slow. Calls for different plans may run at once.
 func (e *Engine) AddSensitivity(ctx context.Context, plan *planfile.Plan) error {
-	program, err := e.program(ctx, release{plan.Tool, plan.Version})
-	if err != nil {
-		return err
-	}
-	shown, err := e.show(ctx, program, e.files[plan])
+	shown, err := e.show(ctx, plan, e.saved(plan))
 	if err != nil {
 		return err
 	}
@@ -26,16 +23,31 @@ func (e *Engine) AddSensitivity(ctx context.Context, plan *planfile.Plan) error 
 	return nil
 }
 
-func (e *Engine) show(ctx context.Context, program string, saved *savedPlan) (*tfjson.Plan, error) {
+// show runs show -json on a plan's file. Of plan it needs only the tool.
+func (e *Engine) show(ctx context.Context, plan *planfile.Plan, saved *savedPlan) (*tfjson.Plan, error) {
 	path, err := e.materialise(saved)
 	if err != nil {
 		return nil, err
 	}
-	tf, err := tfexec.NewTerraform(e.Dir, program)
+	args := []string{"show", "-json", "-no-color"}
+	if hasConstVariables(plan) {
+		if args, err = e.withVariables(args, plan); err != nil {
+			return nil, err
+		}
+	}
+	j, err := e.job(ctx, plan, append(args, path))
 	if err != nil {
 		return nil, err
 	}
-	return tf.ShowPlanFile(ctx, path, tfexec.JSONNumber(true))
+	// show has no use for the plan's workspace, which need not exist here. And a log would be taken for its error.
+	j.Kill, j.Env = true, append(j.Env, "TF_WORKSPACE="+e.terraformWorkspace(), "TF_LOG=", "TF_LOG_CORE=", "TF_LOG_PROVIDER=")
+	var stdout, stderr bytes.Buffer
+	if err := e.start(ctx, j, &stdout, &stderr); err != nil {
+		return nil, fmt.Errorf("%w\n%s", err, stderr.Bytes())
+	}
+	shown := &tfjson.Plan{}
+	shown.UseJSONNumber(true)
+	return shown, json.NewDecoder(bytes.NewReader(afterWarnings(stdout.Bytes()))).Decode(shown)
 }
 
 // openOpaque reads a plan through show -json.
@@ -46,12 +58,9 @@ func (e *Engine) openOpaque(ctx context.Context, saved *savedPlan, cause error) 
 	}
 	var failures []error
 	for _, tool := range tools {
-		program, err := e.program(ctx, release{tool: tool})
+		shown, err := e.show(ctx, &planfile.Plan{Tool: tool}, saved)
 		if err == nil {
-			var shown *tfjson.Plan
-			if shown, err = e.show(ctx, program, saved); err == nil {
-				return planfile.FromJSON(tool, shown)
-			}
+			return planfile.FromJSON(tool, shown)
 		}
 		failures = append(failures, err)
 	}

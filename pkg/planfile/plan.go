@@ -90,6 +90,8 @@ type Variable struct {
 	Sensitive bool
 	Ephemeral bool // the plan does not hold its value
 	Default   bool // the plan was not given a value, so Value is the default
+	// SetForPlan says that Terraform was given a value for an Ephemeral variable, and so demands one for the apply.
+	SetForPlan bool
 }
 
 // Action is what a Change does.

@@ -172,6 +172,21 @@ func TestWhatIsNotKnownMustBeEqual(t *testing.T) {
 	}
 }
 
+func TestOpenTofusSchemasAreNotCompared(t *testing.T) {
+	withSchemas := func(content string) *planfile.Plan {
+		plan, err := planfile.Parse(rezip(t, member{"tfschemas", strings.NewReader(content)},
+			member{".terraform.lock.hcl", bytes.NewReader(memberOf(t, "opentofu", ".terraform.lock.hcl"))},
+			member{"tfplan", bytes.NewReader(memberOf(t, "opentofu", "tfplan"))}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return plan
+	}
+	if got := drift.Compare(withSchemas("in one order"), withSchemas("in another"), drift.Options{}).Differences; len(got) != 0 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 // exercise takes whatever parses through all that works on a plan.
 func exercise(t *testing.T, data []byte) {
 	plan, err := planfile.Parse(data)

@@ -78,7 +78,9 @@ func (p *Plan) forkField(d *decoder, f field) (known bool) {
 	switch f.number {
 	case 22:
 		p.FunctionResults[d.get(f.bytes, 1).text()] = d.get(f.bytes, 2).text()
-	case 25, 26, 28: // applyable and complete, which follow from the rest; ephemeral variables
+	case 25, 26: // applyable and complete, which follow from the rest
+	case 28:
+		p.Variables[f.text()] = Variable{Ephemeral: true, SetForPlan: true}
 	case 29:
 		// A state store begins like a backend. Its provider is left unrecognised.
 		p.Backend = d.backend(f.bytes)

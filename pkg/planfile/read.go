@@ -152,7 +152,9 @@ func (p *Plan) readMembers(members archive) (err error) {
 	}
 	for name := range members {
 		known := name == "tfplan" || name == "tfstate" || name == "tfstate-prev" || name == lockFile
-		if known || strings.HasPrefix(name, "tfconfig/") {
+		// OpenTofu keeps the providers' schemas for show, in bytes that differ from plan to plan.
+		// They follow from the providers' versions, which are compared.
+		if known || name == "tfschemas" && p.Tool == OpenTofu || strings.HasPrefix(name, "tfconfig/") {
 			continue
 		}
 		if p.Unrecognised["member "+name], err = members.read(name); err != nil {

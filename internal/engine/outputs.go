@@ -1,0 +1,182 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/tfreplan/tfreplan/pkg/planfile"
+)
+
+// Some data sources write a file when they are read, and so a re-plan overwrites the file
+// that the approved plan is going to upload. We copy each such file before a re-plan and put
+// it back right afterwards. What the re-plan wrote is in place only while its own plan is applied.
+
+// fileWriters are those data sources, with the attributes that hold the file's path and its SHA-256 in base64.
+var fileWriters = map[string]struct{ path, hash string }{
+	"archive_file": {path: "output_path", hash: "output_base64sha256"},
+}
+
+// output is a file that a data source writes, as it was at one time.
+type output struct {
+	Path string
+	// Approved is the hash that the approved plan has for it. It is empty if the read was deferred.
+	Approved string
+	// Copy is a private copy of the content, and Hash its hash. Both are empty if there was no file.
+	Copy, Hash string
+}
+
+// outputsOf returns the files that planning again may write, without copies.
+func (e *Engine) outputsOf(plan *planfile.Plan) (outputs []output) {
+	add := func(dataType string, attributes planfile.Value) {
+		writer, writes := fileWriters[dataType]
+		object, _ := attributes.(map[string]planfile.Value)
+		if path, _ := object[writer.path].(string); writes && path != "" {
+			hash, _ := object[writer.hash].(string)
+			outputs = append(outputs, output{Path: e.Resolve(path), Approved: hash})
+		}
+	}
+	for _, object := range plan.State.Objects {
+		if object.Data {
+			add(object.Type, object.Attributes)
+		}
+	}
+	for _, change := range plan.Changes {
+		if change.Action == planfile.Read {
+			add(change.Type, change.After)
+		}
+	}
+	return outputs
+}
+
+// copyOutputs returns the outputs as they are now.
+func (e *Engine) copyOutputs(outputs []output) (copies []output, err error) {
+	for _, o := range outputs {
+		o.Copy = ""
+		if o.Hash, err = hashFile(o.Path); err == nil && o.Hash != "" {
+			if o.Copy, err = e.writeScratch("output-*", nil); err == nil {
+				err = copyFile(o.Path, o.Copy)
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("cannot keep a copy of %s, which planning again overwrites: %w", o.Path, err)
+		}
+		copies = append(copies, o)
+	}
+	return copies, nil
+}
+
+// planKeepingOutputs runs a re-plan and puts back the files that it overwrote. It returns
+// those files as the re-plan wrote them.
+func (e *Engine) planKeepingOutputs(approved *planfile.Plan, plan func(before []output) error) (written []output, err error) {
+	before, err := e.copyOutputs(e.outputsOf(approved))
+	if err != nil {
+		return nil, err
+	}
+	if err = plan(before); err == nil {
+		written, err = e.copyOutputs(changed(before))
+	}
+	return written, errors.Join(err, e.restore(before))
+}
+
+// applyWithOutputs runs an apply with the files that its plan wrote. They stay only if it succeeds.
+func (e *Engine) applyWithOutputs(written []output, apply func(before []output) error) error {
+	if err := e.restore(nil); err != nil {
+		return err
+	}
+	before, err := e.copyOutputs(written)
+	if err != nil {
+		return err
+	}
+	for _, o := range written {
+		err = errors.Join(err, o.write())
+	}
+	if err == nil {
+		if err = apply(before); err == nil {
+			return nil
+		}
+	}
+	return errors.Join(err, e.restore(before))
+}
+
+// restore puts outputs back, along with any for which that failed earlier.
+func (e *Engine) restore(outputs []output) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.unrestored = append(outputs, e.unrestored...)
+	err := putBack(e.unrestored)
+	if err == nil {
+		e.unrestored = nil
+	}
+	return err
+}
+
+// changed returns the outputs whose file differs from the copy. One that now has the approved
+// content does not count: an apply job may start without the zip, and get it from the re-plan.
+func changed(outputs []output) (differing []output) {
+	for _, o := range outputs {
+		if now, err := hashFile(o.Path); err != nil || now != o.Hash && (now != o.Approved || now == "") {
+			differing = append(differing, o)
+		}
+	}
+	return differing
+}
+
+func putBack(outputs []output) (err error) {
+	for _, o := range changed(outputs) {
+		if failure := o.write(); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s is no longer the approved file, since planning again overwrote it and it cannot be put back: %w", o.Path, failure))
+		}
+	}
+	return err
+}
+
+// write makes the file what its copy is.
+func (o output) write() error {
+	if o.Copy != "" {
+		return copyFile(o.Copy, o.Path)
+	}
+	if err := os.Remove(o.Path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// hashFile returns "" if there is no such file.
+func hashFile(path string) (string, error) {
+	switch info, err := os.Stat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return "", nil
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
+		return "", errors.New("it is not a regular file")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return base64.StdEncoding.EncodeToString(hash.Sum(nil)), err
+}
+
+// copyFile writes into an existing file, which so keeps its mode, owner and links.
+func copyFile(from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := os.Create(to)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(target, source)
+	return errors.Join(err, target.Close())
+}
