@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,25 +15,40 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
-const maxSuggested = 8
+// maxFlags is how many --ignore flags one piece of advice prints.
+const maxFlags = 8
 
-// adviseDrift says what to do about a refusal.
+const takeItOut = "Take it out of the configuration, or put one there that does not change (such as a fixed role ARN or session_name)."
+
+// adviseDrift says what to do about a refusal. It prints --ignore flags only if they are all that it
+// takes: the same command with just those flags added must pass.
 func adviseDrift(differences []report.Difference, began bool) (advice []string) {
-	recurring, kinds := 0, map[report.Kind]bool{}
+	var recurring, perhaps int
+	kinds := map[report.Kind]bool{}
 	for _, d := range differences {
-		if kinds[d.Kind] = true; d.Recurs {
+		kinds[d.Kind] = true
+		switch {
+		case d.Recurs:
 			recurring++
+		case d.MayRecur:
+			perhaps++
 		}
 	}
-	if recurring > 0 {
-		advice = append(advice, "A new plan would be refused again, because a value differs on every run. "+
-			"Take it out of the configuration, or put one there that does not change (such as a fixed role ARN).")
-	}
-	if flags := ignoreFlags(differences, func(d report.Difference) bool { return d.Recurs }); flags != "" {
-		advice = append(advice, "Or, if any value will do there, add to the apply step: "+flags)
+	allRecur, flags := recurring+perhaps == len(differences), ""
+	if allRecur {
+		flags = ignoreFlags(differences)
 	}
 	switch {
-	case began || recurring == len(differences):
+	case recurring > 0 && allRecur:
+		advice = []string{"A new plan would be refused again, because a value differs on every run. " + takeItOut}
+		if flags != "" {
+			advice = append(advice, "Or, if any value will do there, add to the apply step: "+flags)
+		}
+		return advice
+	case recurring > 0:
+		return []string{"Two things stand in the way. First, a value differs on every run, so any plan would be refused for it. " + takeItOut +
+			" Then plan again and have it reviewed, since something else has changed too."}
+	case began:
 	case kinds[report.Workspace] && len(kinds) == 1:
 		advice = append(advice, "Check that this is the right plan file. If it is, set TF_WORKSPACE to the plan's workspace.")
 	case kinds[report.Backend]:
@@ -42,36 +58,78 @@ func adviseDrift(differences []report.Difference, began bool) (advice []string) 
 	default:
 		advice = append(advice, "Make a new plan and have it reviewed.")
 	}
-	if flags := ignoreFlags(differences, func(d report.Difference) bool { return d.MayRecur }); flags != "" {
-		advice = append(advice, "If a new plan is refused in the same way, the value changes on every run. "+
-			"Then take it out of the configuration or, if any value will do there, add to the apply step: "+flags)
+	const ifAgain = "If a new plan is refused in the same way, the value changes on every run. Then take it out of the configuration"
+	switch {
+	case flags != "":
+		advice = append(advice, ifAgain+" or, if any value will do there, add to the apply step: "+flags)
+	case perhaps > 0:
+		advice = append(advice, ifAgain+".")
 	}
 	return advice
 }
 
-func ignoreFlags(differences []report.Difference, wanted func(report.Difference) bool) string {
-	var flags []string
-	for _, d := range differences {
-		flag := "--ignore " + applylog.ShellQuote(d.Ignore)
-		if !wanted(d) || d.Ignore == "" || slices.Contains(flags, flag) {
-			continue
+// instanceKey matches the key in an address such as a.b[0] or a.b["key"].
+var instanceKey = regexp.MustCompile(`\[(\d+|"(?:[^"\\]|\\.)*")\]`)
+
+// widenings are ever wider patterns for a difference. A wider one is for when there would be too many flags.
+var widenings = []func(report.Difference) string{
+	func(d report.Difference) string { return d.Ignore },
+	forAllInstances,
+	// One key of a map, such as tags_all.Caller, in any resource. A bare name such as "value" would cover too much.
+	func(d report.Difference) string {
+		if d.Kind == report.HiddenInput || !strings.ContainsAny(d.Path, ".[") {
+			return forAllInstances(d)
 		}
-		if len(flags) == maxSuggested {
-			return strings.Join(flags, " ") + " (the others are in the report, as differences[].ignore)"
-		}
-		flags = append(flags, flag)
-	}
-	return strings.Join(flags, " ")
+		return "*:" + d.Path
+	},
 }
 
-// adviseUnusedIgnore catches a mistyped pattern, which would otherwise fail in silence.
-func adviseUnusedIgnore(opts drift.Options, c report.Comparison) []string {
-	used := slices.ContainsFunc(c.Tolerated, func(d report.Difference) bool { return d.Kind == report.Ignored })
-	i := slices.IndexFunc(c.Differences, func(d report.Difference) bool { return d.Ignore != "" })
-	if len(opts.Ignore) == 0 || used || i < 0 {
+func forAllInstances(d report.Difference) string {
+	if path, ok := strings.CutPrefix(d.Ignore, d.Address); ok {
+		return instanceKey.ReplaceAllString(d.Address, "[*]") + path
+	}
+	return d.Ignore
+}
+
+// ignoreFlags returns flags that accept all of the differences, or "" if none can.
+func ignoreFlags(differences []report.Difference) string {
+	if slices.ContainsFunc(differences, func(d report.Difference) bool { return d.Ignore == "" }) {
+		return ""
+	}
+	for _, widen := range widenings {
+		var flags []string
+		for _, d := range differences {
+			if flag := "--ignore " + applylog.ShellQuote(widen(d)); len(flags) <= maxFlags && !slices.Contains(flags, flag) {
+				flags = append(flags, flag)
+			}
+		}
+		if len(flags) <= maxFlags {
+			return strings.Join(flags, " ")
+		}
+	}
+	return "an --ignore for each of the report's differences[].ignore, which are too many to list here"
+}
+
+// adviseUnusedIgnore says why an --ignore did not help, as it would otherwise fail in silence.
+func adviseUnusedIgnore(opts drift.Options, c report.Comparison) (advice []string) {
+	if len(opts.Ignore) == 0 {
 		return nil
 	}
-	return []string{"No --ignore matched anything. A colon goes between address and path, as in " + applylog.ShellQuote(c.Differences[i].Ignore) + "."}
+	if i := slices.IndexFunc(c.Differences, func(d report.Difference) bool { return d.Ignore == "" }); i >= 0 {
+		advice = append(advice, fmt.Sprintf("--ignore accepts differing values only. It never accepts a step that is added, missing or changed, "+
+			"or another configuration or state, so it does not apply to %s.", c.Differences[i].Address))
+	}
+	var patterns []string
+	for _, d := range c.Differences {
+		if pattern := applylog.ShellQuote(d.Ignore); d.Ignore != "" && len(patterns) < 3 && !slices.Contains(patterns, pattern) {
+			patterns = append(patterns, pattern)
+		}
+	}
+	used := slices.ContainsFunc(c.Tolerated, func(d report.Difference) bool { return d.Kind == report.Ignored })
+	if !used && len(patterns) > 0 {
+		advice = append(advice, "No --ignore matched anything. A pattern has to name a value that differs, such as "+strings.Join(patterns, " or ")+".")
+	}
+	return advice
 }
 
 // adviseDir catches a forgotten --dir.
