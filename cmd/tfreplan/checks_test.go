@@ -26,6 +26,9 @@ func cmdExits(ts *testscript.TestScript, _ bool, args []string) {
 	check := watch(ts, args[0], args[1:])
 	err := ts.Exec("sh", append([]string{"-c", `exec $WRAP tfreplan "$@" 2>&1`, "tfreplan"}, args[1:]...)...)
 	check(err, ts.ReadFile("stdout"))
+	if args[0] == "3" {
+		followAdvice(ts, args[1:])
+	}
 }
 
 var (

@@ -39,6 +39,7 @@ const (
 type Operation struct {
 	Address        string
 	Action         Action
+	Trigger        string // of an Invoke, as planfile.Invocation has it; empty if the log does not say
 	Status         Status
 	Started, Ended time.Time
 	Provisioned    bool // a provisioner began
@@ -136,6 +137,8 @@ type event struct {
 		Action json.RawMessage
 		// Msg is all that OpenTofu says of what it does to an ephemeral resource.
 		Msg string
+		// Lifecycle says what has triggered an action block.
+		Lifecycle trigger
 	}
 	Diagnostic Diagnostic
 	Outputs    map[string]output
@@ -217,23 +220,25 @@ func (l *Log) record(e event) {
 	switch phase {
 	case "start":
 		l.running[address] = append(l.running[address], len(l.Operations))
-		l.Operations = append(l.Operations, Operation{Address: address, Action: action, Started: e.Time})
+		l.Operations = append(l.Operations, Operation{Address: address, Action: action, Trigger: e.Hook.Lifecycle.String(), Started: e.Time})
 		for _, i := range l.running[address] {
-			l.Operations[i].overlapped = len(l.running[address]) > 1
+			l.Operations[i].overlapped = len(l.running[address]) > 1 && action != Invoke
 		}
 	case "complete":
-		l.end(address, action, Succeeded, e.Time)
+		l.end(address, action, Succeeded, e)
 	case "errored":
-		l.end(address, action, Failed, e.Time)
+		l.end(address, action, Failed, e)
 	}
 }
 
-func (l *Log) end(address string, action Action, status Status, at time.Time) {
+func (l *Log) end(address string, action Action, status Status, e event) {
 	open := l.running[address]
 	if len(open) == 0 {
 		return
 	}
-	n := max(0, slices.IndexFunc(open, func(i int) bool { return l.Operations[i].Action == action }))
-	l.Operations[open[n]].Status, l.Operations[open[n]].Ended = status, at
+	n := max(0, slices.IndexFunc(open, func(i int) bool {
+		return l.Operations[i].Action == action && l.Operations[i].Trigger == e.Hook.Lifecycle.String()
+	}))
+	l.Operations[open[n]].Status, l.Operations[open[n]].Ended = status, e.Time
 	l.running[address] = slices.Delete(open, n, n+1)
 }

@@ -56,7 +56,7 @@ func (r *run) record(this *round) []report.Step {
 		r.advance(changing)
 		work := r.progress.Work[op.Address]
 		// A credential that rotates is written in every round, which is no progress.
-		repeated := op.Action == applylog.Update && (work.Updated || work.Created)
+		repeated := op.Action == applylog.Update && (work.Updated || work.Created) || op.Action == applylog.Create && work.Created
 		if op.Status != applylog.Succeeded || op.Action == applylog.Delete && slices.Contains(this.doubted, op.Address) {
 			if op.Action == applylog.Create && op.Provisioned {
 				r.notes[op.Address] = "it exists, but its provisioner did not finish, so it is tainted"
@@ -74,6 +74,10 @@ func (r *run) record(this *round) []report.Step {
 			work.Deleted++
 		default:
 			work.Invoked++
+			if r.progress.Triggers == nil {
+				r.progress.Triggers = map[string][]string{}
+			}
+			r.progress.Triggers[op.Address] = append(r.progress.Triggers[op.Address], op.Trigger)
 		}
 		r.progress.Work[op.Address] = work
 		finished = append(finished, report.Step{Address: op.Address, Action: string(op.Action)})
@@ -96,6 +100,13 @@ func (r *run) confirm(this *round) *stop {
 	logged := map[report.Step]int{}
 	for _, step := range r.report.Rounds[len(r.report.Rounds)-1].Finished {
 		logged[step]++
+	}
+	// With on_failure = continue, Terraform makes a warning of an action's error and reports success.
+	for _, invocation := range this.plan.Invocations {
+		step := report.Step{Address: invocation.Address, Action: string(applylog.Invoke)}
+		if logged[step]--; logged[step] < 0 {
+			return &stop{reason: fmt.Sprintf("%s reported success, but an invocation of %s failed or was not logged.", this.plan.Tool, invocation.Address)}
+		}
 	}
 	for _, change := range this.plan.Changes {
 		// An update goes unlogged if it turns out to change nothing.
