@@ -21,7 +21,7 @@ test-quick:
 	go test $(RACE) ./...
 
 test-lab:
-	@$(INSTALL) current previous terraform-1.5 terraform-1.3
+	@$(INSTALL) current previous more-providers small-providers terraform-1.5 terraform-1.3
 	@internal/lab/test.sh $(LAB_TEST) -tags=lab -run=TestLab
 
 test-hosts:

@@ -104,3 +104,14 @@ func cmdStateStore(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Defer(server.Close)
 	ts.Setenv("STATE_URL", server.URL)
 }
+
+// cmdAWSBackend serves S3, DynamoDB and STS for the s3 backend, from the directory "aws".
+// It points the AWS SDK's environment there, so that nothing can reach the real ones.
+func cmdAWSBackend(ts *testscript.TestScript, _ bool, _ []string) {
+	ts.Check(os.MkdirAll(ts.MkAbs("aws"), 0o755))
+	server := httptest.NewServer(lab.AWSBackend{Dir: ts.MkAbs("aws")})
+	ts.Defer(server.Close)
+	for _, service := range []string{"", "_S3", "_DYNAMODB", "_STS", "_IAM"} {
+		ts.Setenv("AWS_ENDPOINT_URL"+service, server.URL)
+	}
+}

@@ -65,7 +65,7 @@ func scriptParams(dir string, tools *lab.Toolset) testscript.Params {
 		Dir: filepath.Join(root, "testdata", "scripts", dir),
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": cmdExits, "report": cmdReport, "secret": cmdSecret, "use": cmdUse, "approve": cmdApprove,
-			"edit": cmdEdit, "capture": cmdCapture, "interrupt": cmdInterrupt, "statestore": cmdStateStore,
+			"edit": cmdEdit, "capture": cmdCapture, "interrupt": cmdInterrupt, "statestore": cmdStateStore, "awsbackend": cmdAWSBackend,
 		},
 		Condition: func(name string) (bool, error) { return condition(name, tools) },
 		Setup: func(env *testscript.Env) error {
@@ -91,7 +91,7 @@ func scriptParams(dir string, tools *lab.Toolset) testscript.Params {
 	}
 }
 
-// condition knows [tofu], [providers2], [netns] and [since:VERSION].
+// condition knows [tofu], [providers2], [netns], [SET-providers], which is true if that set is installed, and [since:VERSION].
 func condition(name string, tools *lab.Toolset) (bool, error) {
 	switch least, isVersion := strings.CutPrefix(name, "since:"); {
 	case name == "tofu":
@@ -104,6 +104,11 @@ func condition(name string, tools *lab.Toolset) (bool, error) {
 		return err == nil, nil
 	case name == "providers2":
 		return tools.Providers == 2, nil
+	case strings.HasSuffix(name, "-providers"):
+		if !lab.Installed(name) && os.Getenv("CI") == "true" {
+			return false, fmt.Errorf("the lab set %q is not installed", name)
+		}
+		return lab.Installed(name), nil
 	case isVersion:
 		return goversion.Must(goversion.NewVersion(tools.Version)).GreaterThanOrEqual(goversion.Must(goversion.NewVersion(least))), nil
 	default:

@@ -35,7 +35,7 @@ const usage = `usage: labctl [-b] COMMAND, where -b means the second cluster (LA
   clock OFFSET             move the role's clock
   expire                   kill the tokens issued so far
   await-denial             wait until the server has forgotten the tokens that it accepted
-  break FAULT N            401, 403, refuse or stall, through the next N tokens
+  break FAULT N            401, 403, 503, refuse, stall, eof or reset, through the next N tokens
   api METHOD PATH [BODY]   a request as administrator; ~ is the role's namespace
   await PATH [TEXT]        wait until an object is there and holds a text`
 

@@ -1,14 +1,19 @@
 package lab
 
 import (
+	"bufio"
+	"crypto/tls"
 	"io"
 	"net"
+	"net/http"
+	"path/filepath"
 	"sync"
 )
 
 // endpoint relays TCP to the API server, as a cluster's load balancer does.
 type endpoint struct {
 	address, target string
+	certificates    string // the API server's directory of them
 
 	mu       sync.Mutex
 	fault    Fault
@@ -16,12 +21,12 @@ type endpoint struct {
 	open     []net.Conn
 }
 
-func newEndpoint(target string) (*endpoint, error) {
+func newEndpoint(target, certificates string) (*endpoint, error) {
 	address, err := FreeAddress()
 	if err != nil {
 		return nil, err
 	}
-	e := &endpoint{address: address, target: target}
+	e := &endpoint{address: address, target: target, certificates: certificates}
 	return e, e.set("")
 }
 
@@ -53,8 +58,12 @@ func (e *endpoint) serve(listener net.Listener) {
 			return
 		}
 		e.mu.Lock()
-		if e.open = append(e.open, client); e.fault == "" {
+		e.open = append(e.open, client)
+		switch e.fault {
+		case "":
 			go e.relay(client)
+		case HangingUp, Resetting, Unavailable:
+			go e.fail(client, e.fault)
 		}
 		e.mu.Unlock()
 	}
@@ -71,4 +80,24 @@ func (e *endpoint) relay(client net.Conn) {
 		_ = server.Close()
 	}()
 	_, _ = io.Copy(client, server)
+}
+
+// fail reads one request in the API server's name, and then does what the fault says.
+func (e *endpoint) fail(client net.Conn, fault Fault) {
+	defer client.Close()
+	certificate, err := tls.LoadX509KeyPair(filepath.Join(e.certificates, "apiserver.crt"), filepath.Join(e.certificates, "apiserver.key"))
+	if err != nil {
+		return
+	}
+	secure := tls.Server(client, &tls.Config{Certificates: []tls.Certificate{certificate}})
+	request, err := http.ReadRequest(bufio.NewReader(secure))
+	if err != nil {
+		return
+	}
+	_, _ = io.Copy(io.Discard, request.Body)
+	if tcp, ok := client.(*net.TCPConn); ok && fault == Resetting {
+		_ = tcp.SetLinger(0)
+	} else if fault == Unavailable {
+		_, _ = io.WriteString(secure, "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
+	}
 }

@@ -99,7 +99,13 @@ func (t Toolset) Setup(dir, path string) ([]string, error) {
 		}
 	}
 	config := filepath.Join(dir, "cli.tfrc")
-	mirror := fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", filepath.Join(Dir(t.ProviderSet()), "plugins"))
+	// Sets such as small-providers hold providers that go with any toolset.
+	others, _ := filepath.Glob(filepath.Join(Dir("*-providers"), "plugins"))
+	mirror := "provider_installation {\n"
+	for _, plugins := range append(others, filepath.Join(Dir(t.ProviderSet()), "plugins")) {
+		mirror += fmt.Sprintf("  filesystem_mirror { path = %q }\n", plugins)
+	}
+	mirror += "}\n"
 	return []string{
 		"PATH=" + dir + string(filepath.ListSeparator) + path, "TF_CLI_CONFIG_FILE=" + config,
 		"CHECKPOINT_DISABLE=1", "AWS_EC2_METADATA_DISABLED=true", "TFREPLAN_DOWNLOAD=false",

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -41,10 +42,13 @@ type Fault string
 
 // The faults.
 const (
-	Unmapped  Fault = "401"    // the role is not known to the cluster
-	Powerless Fault = "403"    // it is known and has no rights
-	Refusing  Fault = "refuse" // the endpoint refuses connections
-	Stalling  Fault = "stall"  // it accepts them and says nothing
+	Unmapped    Fault = "401"    // the role is not known to the cluster
+	Powerless   Fault = "403"    // it is known and has no rights
+	Refusing    Fault = "refuse" // the endpoint refuses connections
+	Stalling    Fault = "stall"  // it accepts them and says nothing
+	HangingUp   Fault = "eof"    // it accepts them and closes them
+	Resetting   Fault = "reset"  // it accepts them and resets them
+	Unavailable Fault = "503"    // it answers that the server cannot handle the request
 )
 
 // NewRole adds a role, which must be closed.
@@ -57,7 +61,7 @@ func (c *Cluster) NewRole() (*Role, error) {
 	c.roles[r.Name] = r
 	c.mu.Unlock()
 	var err error
-	r.endpoint, err = newEndpoint(c.address)
+	r.endpoint, err = newEndpoint(c.address, filepath.Join(c.dir, "certs"))
 	return r, err
 }
 
@@ -117,7 +121,7 @@ func (r *Role) Break(fault Fault, n int) error {
 	r.mu.Lock()
 	r.fault, r.faultFor = fault, r.issued+n
 	r.mu.Unlock()
-	if fault == Refusing || fault == Stalling {
+	if fault != Unmapped && fault != Powerless {
 		return r.endpoint.set(fault)
 	}
 	return r.AwaitDenial()
