@@ -100,9 +100,9 @@ func (m markup) lineDiffs(differences []report.Difference) string {
 
 func (m markup) errors(errors []report.Error) string {
 	return countedPart("Errors", len(errors), table([]string{"Where", "Error"}, errors, func(e report.Error) []string {
-		text := m.code(oneLine(e.Summary))
+		text := codeSpan(m.paragraph(e.Summary))
 		if e.Detail != "" {
-			text += "<br>" + m.code(oneLine(e.Detail))
+			text += "<br>" + codeSpan(m.paragraph(e.Detail))
 		}
 		return []string{m.code(e.Address), text}
 	}))
@@ -178,11 +178,11 @@ func (m markup) rounds(r *report.Report) string {
 	if len(r.Rounds) < 2 {
 		return ""
 	}
-	return countedPart("Rounds", len(r.Rounds), table([]string{"Round", "Applied", "Finished", "Took", "Ended with"}, r.Rounds, func(round report.Round) []string {
+	return countedPart("Rounds", len(r.Rounds), table([]string{"Round", "Plan", "Steps done", "Took", "Ended with"}, r.Rounds, func(round report.Round) []string {
 		end := "no error"
 		if len(round.Errors) > 0 {
 			first := round.Errors[0]
-			end = m.place(report.Difference{Address: cmp.Or(first.Address, first.Kind), Path: oneLine(first.Summary)})
+			end = m.place(report.Difference{Address: cmp.Or(first.Address, first.Kind), Path: first.Summary})
 		}
 		took := time.Duration(round.Seconds * float64(time.Second)).Round(time.Second)
 		return []string{fmt.Sprint(round.Number), planKinds[round.Plan], fmt.Sprint(len(round.Finished)), took.String(), end}

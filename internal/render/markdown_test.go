@@ -159,7 +159,7 @@ func TestValuesAreShownExactly(t *testing.T) {
 }
 
 func TestMarkdownFitsACommentAndHoldsNoCredential(t *testing.T) {
-	scrubber, credential := &secret.Scrubber{}, "do-not-show-"+strings.Repeat("z", 2000)
+	scrubber, credential := &secret.Scrubber{}, "do-not-show\n"+strings.Repeat("z", 2000)
 	scrubber.LearnCredential(credential)
 	for _, text := range []string{"word", strings.Repeat("y", 40), strings.Repeat("\x00| a ", 500), strings.Repeat("`", 5000), "a " + credential} {
 		markdown := Markdown(filledWith(text, 120), scrubber)

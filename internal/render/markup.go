@@ -34,6 +34,11 @@ func (m markup) line(text string, limit int) string {
 	return strings.TrimSpace(Defuse(text))
 }
 
+// paragraph joins the lines of a text, after it has scrubbed any credential that spans them.
+func (m markup) paragraph(text string) string {
+	return m.line(oneLine(m.scrubber.MaskCredentials(text)), maxProse)
+}
+
 // code writes a name or a value as one code span.
 func (m markup) code(text string) string { return codeSpan(m.line(text, maxCode)) }
 
@@ -66,11 +71,13 @@ func (m markup) prose(text string) string {
 			words, code = append(words, codeSpan(strings.Join(code, " "))+punctuation), nil
 		}
 	}
-	for i, match := range proseWord.FindAllStringSubmatch(m.line(oneLine(text), maxProse), -1) {
+	for i, match := range proseWord.FindAllStringSubmatch(m.paragraph(text), -1) {
 		before, word, after := match[1], match[2], match[3]
-		startsList := i == 0 && word[0] >= '0' && word[0] <= '9' && after != ""
+		// A number is not plain where it would start a list ("1.") or is a flag's value ("--max-age 5m").
+		afterFlag := len(code) > 0 && strings.HasPrefix(code[len(code)-1], "--")
+		specialNumber := word[0] >= '0' && word[0] <= '9' && (i == 0 && after != "" || afterFlag)
 		switch quoted := strings.Trim(word, "`"); {
-		case plainWord.MatchString(word) && !startsList:
+		case plainWord.MatchString(word) && !specialNumber:
 			endCode("")
 			words = append(words, before+word+after)
 		case quoted != "" && len(quoted) == len(word)-2 && word[0] == '`' && word[len(word)-1] == '`':

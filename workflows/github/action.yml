@@ -16,6 +16,10 @@ inputs:
     description: Age past which a plan with cluster changes is made again (default 5m)
   replan:
     description: When to plan again, one of auto, always, expired and never (default auto)
+  check:
+    description: What stops the apply, one of all, conflicts and none (default all)
+  renew:
+    description: false leaves the plan's credentials as they are, and applies a new plan instead (default true)
   ignore:
     description: ADDRESS[:PATH] whose values may differ, one a line
   refresh-var:
@@ -82,6 +86,8 @@ runs:
         GIVEN_BINARY: ${{ inputs.binary }}
         GIVEN_MAX_AGE: ${{ inputs.max-age }}
         GIVEN_REPLAN: ${{ inputs.replan }}
+        GIVEN_CHECK: ${{ inputs.check }}
+        GIVEN_RENEW: ${{ inputs.renew }}
         GIVEN_IGNORE: ${{ inputs.ignore }}
         GIVEN_REFRESH_VAR: ${{ inputs.refresh-var }}
         GIVEN_PROVIDER: ${{ inputs.provider }}

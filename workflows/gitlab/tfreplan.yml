@@ -22,6 +22,14 @@ spec:
     tfreplan:
       description: The tfreplan program, by name or path
       default: tfreplan
+    check:
+      description: What stops the apply. Left empty, it is the variable TFREPLAN_CHECK, or else all
+      options: ["", all, conflicts, none]
+      default: ""
+    renew:
+      description: false leaves the plan's credentials as they are, and applies a new plan instead
+      type: boolean
+      default: true
     resource-group:
       description: Jobs in one group never run at once
       default: terraform
@@ -48,6 +56,9 @@ spec:
     - '"$TERRAFORM_PROGRAM" -chdir="$TFREPLAN_DIR" init -input=false'
     # Under its usual name, tfreplan finds the plan's version itself.
     - 'case "$TERRAFORM_PROGRAM" in terraform | tofu) ;; *) export TFREPLAN_BINARY="${TFREPLAN_BINARY:-$TERRAFORM_PROGRAM}" ;; esac'
+    # An input that is left at its default does not hide the pipeline's own TFREPLAN_ variable.
+    - 'if [ -n "$[[ inputs.check ]]" ]; then export TFREPLAN_CHECK="$[[ inputs.check ]]"; fi'
+    - 'if [ "$[[ inputs.renew ]]" = false ]; then export TFREPLAN_RENEW=false; fi'
     - '"$APPLY_PROGRAM" apply --dotenv tfreplan.env --report tfreplan.json -- "$APPROVED_PLAN"'
   artifacts:
     when: always
