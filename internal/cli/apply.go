@@ -76,20 +76,27 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 		result.Summary = run.Sentence(err) + " Nothing was changed."
 	}
 	result.Started, result.Directory = started, ci.Directory(os.Getenv, config.Dir)
+	if isUnit(config) {
+		result.Advice = append(result.Advice, adviseTerragrunt(result.Advice)...)
+	}
 	if host != nil {
 		host.Describe(step, result)
 	}
 	a.outcome = result.Outcome
 	a.writeResultFiles(files, result)
 
-	verdict := func() { a.out.Result(render.Text(result)) }
+	verdict := func() {
+		// A host gets one stream only, since it reorders two. But Terragrunt's rules for
+		// retrying or ignoring an error read nothing but standard error.
+		if exitCodes[result.Outcome] != 0 && (host == nil || isUnit(config)) {
+			a.out.Redirect(a.stderr, a.colourFor(a.stderr))
+			defer a.out.Redirect(a.stdout, a.colourFor(a.stdout))
+		}
+		a.out.Result(render.Text(result))
+	}
 	if host != nil {
-		// One stream only: a host reorders two.
 		host.Finish(step, result, verdict)
 		return
-	}
-	if exitCodes[result.Outcome] != 0 {
-		a.out.Redirect(a.stderr, a.colourFor(a.stderr))
 	}
 	verdict()
 }
@@ -109,6 +116,9 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 	defer a.close(e)
 	plan, err := e.Open(ctx, planPath)
 	if err != nil {
+		return nil, err
+	}
+	if err := checkDestroy(a.given, plan); err != nil {
 		return nil, err
 	}
 	freshnessOptions, err := a.settings.freshnessOptions(plan, e, true)

@@ -32,14 +32,16 @@ type app struct {
 	stdout, stderr io.Writer
 	scrubber       *secret.Scrubber
 	out            *render.Writer
-	args           []string
-	settings       settings
+	// given is the command line as it was typed, and args is what cobra parses of it.
+	given, args []string
+	settings    settings
 	// outcome sets the exit code of a command that ran.
 	outcome report.Outcome
 }
 
 // Main runs tfreplan and returns its exit code. version may be empty.
 func Main(version string, args []string) int {
+	given := args
 	supervising := len(args) == 1 && args[0] == engine.SuperviseCommand
 	if wrapsTerraform() && !supervising {
 		if isForTerraform(args) {
@@ -58,7 +60,7 @@ func Main(version string, args []string) int {
 
 	a := newApp(os.Stdout, os.Stderr)
 	root := a.command(version)
-	a.args = doubleDashes(args)
+	a.given, a.args = given, doubleDashes(args)
 	root.SetArgs(a.args)
 	if err := root.ExecuteContext(ctx); err != nil {
 		a.out.Redirect(a.stderr, a.colourFor(a.stderr))

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/run"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
@@ -21,7 +23,10 @@ import (
 // wrapsTerraform reports whether Terragrunt has been told to run tfreplan. Its --tf-path and
 // terraform_binary leave no sign in the environment, so those need TFREPLAN_WRAP=true.
 func wrapsTerraform() bool {
-	return switchedOn("TFREPLAN_WRAP") || engine.IsSelf(cmp.Or(os.Getenv("TG_TF_PATH"), os.Getenv("TERRAGRUNT_TFPATH")))
+	program := cmp.Or(os.Getenv("TG_TF_PATH"), os.Getenv("TERRAGRUNT_TFPATH"))
+	// The name alone is enough: it may lead to a version manager's shim, or be relative to another directory.
+	named := strings.TrimSuffix(filepath.Base(program), ".exe") == "tfreplan"
+	return named || engine.IsSelf(program) || switchedOn("TFREPLAN_WRAP")
 }
 
 // switchedOn counts a value that is neither true nor false as true.
@@ -83,32 +88,58 @@ func handOver(args []string) int {
 	return exitCode
 }
 
-// withoutIdleFlags drops the flags that have no effect on the apply of a saved plan, and
-// that an extra_arguments block often gives to plan and apply alike.
+// withoutIdleFlags drops the flags that have no effect on the apply of a saved plan, and that
+// Terragrunt passes all the same. An extra_arguments block often gives -refresh to plan and
+// apply alike, and -destroy makes `run --all` take the units in reverse order.
 func withoutIdleFlags(args []string) []string {
 	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
-		return name == "-refresh" || name == "-concise"
+		return name == "-refresh" || name == "-concise" || arg == "-destroy"
 	})
+}
+
+// checkDestroy keeps `terragrunt apply -destroy PLAN` from applying a plan of another kind.
+func checkDestroy(args []string, plan *planfile.Plan) error {
+	if slices.Contains(args, "-destroy") && !plan.Partial && plan.Mode != planfile.Destroy {
+		return errors.New("-destroy is given, but this plan was made without it. Check that it is the right plan file")
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// isUnit reports whether the directory is a Terragrunt unit, or the working copy of one.
+func isUnit(config engine.Config) bool {
+	return exists(config.Resolve("terragrunt.hcl")) || exists(config.Resolve("terragrunt.hcl.json"))
+}
+
+var terraformCommand = regexp.MustCompile("`(terraform|tofu) ")
+
+// adviseTerragrunt keeps a user from running an advised command in the unit's own
+// directory, where Terraform would find no backend and start a new local state.
+func adviseTerragrunt(advice []string) []string {
+	if !slices.ContainsFunc(advice, terraformCommand.MatchString) {
+		return nil
+	}
+	return []string{"This is a Terragrunt unit. Run Terraform's commands through Terragrunt, as in `terragrunt run -- state list`."}
 }
 
 const terragruntRecipe = "`TG_TF_PATH=tfreplan terragrunt apply PLAN`"
 
 // checkTerragrunt catches an apply in a Terragrunt unit that Terragrunt has not prepared.
 func (a *app) checkTerragrunt(config engine.Config) error {
-	has := func(name string) bool {
-		_, err := os.Stat(config.Resolve(name))
-		return err == nil
-	}
-	if !has("terragrunt.hcl") && !has("terragrunt.hcl.json") {
+	if !isUnit(config) {
 		return nil
 	}
 	entries, _ := os.ReadDir(config.Dir) // an unreadable directory fails later, with its own error
 	configured := slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
 		return slices.Contains([]string{".tf", ".tofu"}, filepath.Ext(strings.TrimSuffix(entry.Name(), ".json")))
 	})
-	initialised := has(".terraform") || os.Getenv("TF_DATA_DIR") != ""
-	if !configured || has(".terragrunt-cache") && !initialised {
+	initialised := exists(config.Resolve(".terraform")) || os.Getenv("TF_DATA_DIR") != ""
+	if !configured || exists(config.Resolve(".terragrunt-cache")) && !initialised {
 		return errors.New("this is a Terragrunt unit, whose plan is made in .terragrunt-cache. An apply here could write a new local state. Run " + terragruntRecipe)
 	}
 	if !wrapsTerraform() {

@@ -42,3 +42,11 @@ func TestEachCommandHasAnOwner(t *testing.T) {
 		}
 	}
 }
+
+func TestAdvisedCommandsGoThroughTerragrunt(t *testing.T) {
+	for advice, want := range map[string]int{"Import it with `tofu import a.b ID`.": 1, "Run `helm history a`.": 0} {
+		if got := adviseTerragrunt([]string{advice}); len(got) != want {
+			t.Errorf("%q got %q", advice, got)
+		}
+	}
+}
