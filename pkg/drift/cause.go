@@ -132,7 +132,7 @@ func (e explainer) updateCause(update *planfile.Change, why cause) cause {
 func (e explainer) valueCause(f finding) (why cause) {
 	a, fresh, path := f.step.approved, f.step.fresh, f.delta.path
 	if f.Kind == report.NewValue {
-		why = e.sourcesCause(e.sourcesAt(a, path))
+		why = e.newValueCause(a, path)
 	}
 	recorded := e.approved.Mode == planfile.RefreshOnly && cmp.Or(a.Type, fresh.Type) != "" // an output has no type
 	switch {
@@ -147,6 +147,39 @@ func (e explainer) valueCause(f finding) (why cause) {
 	}
 }
 
+// attribute is one top-level attribute of a step.
+type attribute struct {
+	change *planfile.Change
+	name   string
+}
+
+type tracing struct {
+	values int
+	whole  cause
+}
+
+// maxTraced is how many of an attribute's values get a cause of their own.
+const maxTraced = 10
+
+// newValueCause finds the cause of one new value. One element put at the front of a list moves all
+// the others, and tracing each of them would take quadratic time. So after the first few, the
+// values of an attribute share the cause of the attribute as a whole.
+func (e explainer) newValueCause(change *planfile.Change, path value.Path) cause {
+	top := path[:min(1, len(path))]
+	key := attribute{change, strings.Join(top, "")}
+	if e.traced[key] == nil {
+		e.traced[key] = &tracing{}
+	}
+	t := e.traced[key]
+	switch t.values++; {
+	case t.values <= maxTraced:
+		return e.sourcesCause(e.sourcesAt(change, path))
+	case t.values == maxTraced+1:
+		t.whole = e.sourcesCause(e.sourcesAt(change, top))
+	}
+	return t.whole
+}
+
 // sourcesAt returns the sources of one of a step's new values. No configuration sets tags_all, for
 // example: a tag in it comes from the object's own tags or else from the provider's default_tags.
 func (e explainer) sourcesAt(change *planfile.Change, path value.Path) []source {
@@ -155,10 +188,14 @@ func (e explainer) sourcesAt(change *planfile.Change, path value.Path) []source 
 	}
 	merged := providerDefaults[path[0]]
 	own := append(value.Path{merged.argument}, path[1:]...)
-	if len(path) > 1 && value.At(change.After, own...) != nil {
+	switch {
+	case value.At(change.After, own...) == nil:
+		return e.hidden.sourcesOfSetting(change.Provider, merged.setting)
+	case len(path) == 1:
+		return append(e.hidden.sourcesOfValue(change.Address, change.After, own), e.hidden.sourcesOfSetting(change.Provider, merged.setting)...)
+	default:
 		return e.hidden.sourcesOfValue(change.Address, change.After, own)
 	}
-	return e.hidden.sourcesOfSetting(change.Provider, merged.setting)
 }
 
 func (e explainer) where(change *planfile.Change) string {

@@ -27,12 +27,13 @@ func Conflicts(approved, fresh *planfile.Plan, opts Options) report.Comparison {
 	c := newComparer(approved, fresh, opts)
 	others, matched := c.compare()
 	var findings []finding
-	stored := objectsOf(fresh.State)
+	stored, refused := objectsOf(fresh.State), map[string]bool{}
 	for _, s := range c.left.steps {
 		if !s.approved.IsStep() {
 			continue
 		}
-		findings = append(findings, c.conflictsOf(s, stored)...)
+		ofStep := c.conflictsOf(s, stored)
+		findings, refused[stepName(s.approved)] = append(findings, ofStep...), slices.ContainsFunc(ofStep, isDrift)
 		if !sameAction(s.approved, s.fresh) { // it will be applied all the same, so its provider counts
 			matched = append(matched, pair{s.approved, s.approved})
 		}
@@ -41,7 +42,8 @@ func Conflicts(approved, fresh *planfile.Plan, opts Options) report.Comparison {
 		switch {
 		case f.tolerated, f.redirects, slices.Contains(alwaysConflicts, f.Kind):
 			findings = append(findings, f)
-		case f.Kind != report.OldValue && f.Kind != report.Identity: // conflictsOf has judged those
+		case f.Kind == report.OldValue, f.Kind == report.Identity, refused[f.Address]: // conflictsOf has said it all
+		default:
 			findings = append(findings, leftForNextPlan(f))
 		}
 	}
@@ -128,7 +130,7 @@ func MovedOn(approved, fresh *planfile.Plan) (moved []report.Difference) {
 
 func (p plans) movedOn(s step) []delta {
 	return slices.DeleteFunc(p.rotation.deltas(s.approved.Before, s.fresh.Before), func(d delta) bool {
-		return d.rotated || isBookkeeping(s.approved.Type, d.path)
+		return d.rotated || isResourceVersion(d.path) || isBookkeeping(s.approved.Type, d.path)
 	})
 }
 

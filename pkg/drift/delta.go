@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tfreplan/tfreplan/pkg/internal/value"
@@ -75,6 +76,35 @@ func (r rotation) fits(a, f value.Value) bool {
 	return fits
 }
 
+// indexByLeaves returns a function that gives the positions in a list at which a value may fit:
+// those of the elements that hold the rarest of its known leaves. That saves trying each one.
+func (r rotation) indexByLeaves(list value.List) func(value.Value) []int {
+	key := func(leaf value.Value) string {
+		if len(r.placeholders) == 0 {
+			return fmt.Sprint(leaf)
+		}
+		return r.canonical(fmt.Sprint(leaf))
+	}
+	all, holders := make([]int, len(list)), map[string][]int{}
+	for j, element := range list {
+		all[j] = j
+		value.Leaves(element, func(_ value.Path, leaf value.Value) {
+			if k := key(leaf); len(holders[k]) == 0 || holders[k][len(holders[k])-1] != j {
+				holders[k] = append(holders[k], j)
+			}
+		})
+	}
+	return func(v value.Value) []int {
+		fewest := all
+		value.Leaves(v, func(_ value.Path, leaf value.Value) {
+			if found := holders[key(leaf)]; !value.IsUnknown(leaf) && len(found) < len(fewest) {
+				fewest = found
+			}
+		})
+		return fewest
+	}
+}
+
 // matchesInAnyOrder covers sets, which a plan writes as lists: once its unknowns are
 // known a set is sorted anew, and elements that turn out equal become one.
 func (r rotation) matchesInAnyOrder(a, f value.Value) bool {
@@ -83,10 +113,13 @@ func (r rotation) matchesInAnyOrder(a, f value.Value) bool {
 	if len(approved) < 2 || len(fresh) > len(approved) || !value.HasUnknown(approved) {
 		return false
 	}
-	candidates := make([][]int, len(fresh))
+	if slices.EqualFunc(approved, fresh, r.fits) {
+		return true
+	}
+	candidates, likely := make([][]int, len(fresh)), r.indexByLeaves(fresh)
 	for i, element := range approved {
 		placed := false
-		for j := range fresh {
+		for _, j := range likely(element) {
 			if r.fits(element, fresh[j]) {
 				candidates[j], placed = append(candidates[j], i), true
 			}

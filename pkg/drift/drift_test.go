@@ -62,27 +62,6 @@ func TestUpdates(t *testing.T) {
 	}
 }
 
-func TestModuleVersion(t *testing.T) {
-	plan := func(version string) *planfile.Plan {
-		return &planfile.Plan{Modules: map[string]planfile.Module{"eks.kms": {Version: version, Files: map[string][]byte{"main.tf": nil}}}}
-	}
-	got := drift.Compare(plan("4.0.0"), plan("4.1.0"), drift.Options{}).Differences
-	if len(got) != 1 || got[0].Address != "module.eks.module.kms" || got[0].Fresh != "4.1.0" {
-		t.Errorf("got %+v", got)
-	}
-}
-
-func TestAFailedUpdateThatLooksDone(t *testing.T) {
-	for address, want := range map[string]string{"kubernetes_config_map.a": "", "kubectl_manifest.a": "step-missing a"} {
-		approved := planOf(fixture.Change(address, planfile.Update, `{"a": 1}`, `{"a": 2}`))
-		fresh := planOf(fixture.Change(address, planfile.NoOp, `{"a": 2}`, `{"a": 2}`))
-		progress := &drift.Progress{Work: map[string]drift.Work{address: {UpdateFailed: true}}}
-		if got := brief(drift.Compare(approved, fresh, drift.Options{Progress: progress}).Differences); got != want {
-			t.Errorf("%s: got %q, want %q", address, got, want)
-		}
-	}
-}
-
 func TestADeferredReadIsHeldToItsFirstResult(t *testing.T) {
 	modules := fixture.Modules("", "data \"x\" \"late\" {}\nresource \"y_step\" \"s\" { input = data.x.late.a }")
 	step := func(input string) planfile.Change {

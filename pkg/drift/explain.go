@@ -20,11 +20,13 @@ type explainer struct {
 	edited []string
 	// previous returns the objects as the apply before the approved plan left them.
 	previous func() map[string]planfile.Object
+	// traced counts the values of each attribute whose cause has been looked for: see newValueCause.
+	traced map[attribute]*tracing
 }
 
 // explain gives one Difference for each finding.
 func explain(p plans, hidden *hiddenInputs, findings []finding) report.Comparison {
-	e := explainer{plans: p, redactor: newRedactor(p), hidden: hidden, previous: previousObjects(p.approved)}
+	e := explainer{plans: p, redactor: newRedactor(p), hidden: hidden, previous: previousObjects(p.approved), traced: map[attribute]*tracing{}}
 	for _, f := range findings {
 		if f.Kind == report.Config {
 			e.edited = append(e.edited, f.Address)

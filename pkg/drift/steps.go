@@ -133,7 +133,7 @@ func (c comparer) compareNeedlessUpdate(s step) []finding {
 	findings := append(c.compareIdentity(s), c.compareUpdate(s, nil, sidesOf(s.approved), sidesOf(s.fresh))...)
 	if s.work.UpdateFailed && mayWait(s.approved) && !slices.ContainsFunc(findings, isDrift) {
 		f := drifted(report.StepMissing, s.approved.Address, "has an approved update that was written, but not seen to finish")
-		return []finding{f.because("the update failed while it may have been waiting, as for a rollout. No later plan will wait again: "+
+		return []finding{f.because("the update failed while it may have been waiting, as for a rollout. No later plan will wait again: " +
 			"check that the object is ready (`kubectl rollout status` for a workload) before you apply what depends on it")}
 	}
 	return findings

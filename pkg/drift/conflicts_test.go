@@ -1,0 +1,111 @@
+package drift_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/tfreplan/tfreplan/internal/fixture"
+	"github.com/tfreplan/tfreplan/pkg/drift"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
+)
+
+func TestMovedOn(t *testing.T) {
+	first, second := fixture.EKSToken("20250101T120000Z"), fixture.EKSToken("20250101T130000Z")
+	for name, c := range map[string]struct{ address, was, now, want string }{
+		"nothing":                 {"x_y.z", `{"a": 1}`, `{"a": 1}`, ""},
+		"an autoscaler":           {"aws_eks_node_group.z", `{"scaling": [{"desired": 1}]}`, `{"scaling": [{"desired": 5}]}`, "moved-on scaling[0].desired"},
+		"bookkeeping":             {"kubernetes_service.z", `{"metadata": [{"generation": 1}], "status": [1]}`, `{"metadata": [{"generation": 2}], "status": [2]}`, ""},
+		"a status that users set": {"aws_iam_access_key.z", `{"status": "Active"}`, `{"status": "Inactive"}`, "moved-on status"},
+		"a label of that name":    {"kubernetes_service.z", `{"metadata": [{"labels": {"generation": 1}}]}`, `{"metadata": [{"labels": {"generation": 2}}]}`, "moved-on metadata[0].labels.generation"},
+		"a rotated credential":    {"x_y.z", `{"a": "` + first + `"}`, `{"a": "` + second + `"}`, ""},
+		"the keys of a secret":    {"x_y.z", `{"secret": {"a": 1, "b": 1}}`, `{"secret": {"a": 2, "b": 2}}`, "moved-on secret"},
+		"gone":                    {"x_y.z", `{"a": 1}`, `null`, "moved-on"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			plan := func(before, token string) *planfile.Plan {
+				p := planOf(fixture.Change(c.address, planfile.Update, before, "{}"), fixture.Change("x_y.untouched", planfile.NoOp, `"`+token[20:]+`"`, "{}"))
+				if strings.Contains(before, "secret") {
+					p.Changes[0].Sensitive = []planfile.Path{{"secret"}}
+				}
+				p.State.Objects = []planfile.Object{fixture.Object("data.aws_eks_cluster_auth.a", `{"token": "`+token+`"}`)}
+				return p
+			}
+			if got := brief(drift.MovedOn(plan(c.was, first), plan(c.now, second))); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestConflictsOfAnObject(t *testing.T) {
+	const before = `{"id": "1", "ami": "a", "scaling": [{"max": 1, "desired": 1}], "status": "ACTIVE"}`
+	edit := func(text, from, to string) string { return strings.Replace(text, from, to, 1) }
+	after := edit(before, `"max": 1`, `"max": 2`)
+	ignore, _ := drift.ParsePattern("*:scaling")
+	for name, c := range map[string]struct {
+		approved, fresh planfile.Action
+		now, planned    string
+		ignore          []drift.Pattern
+		want, tolerated string
+	}{
+		"nothing":               {planfile.Update, planfile.Update, before, after, nil, "", ""},
+		"a new AMI":             {planfile.Update, planfile.Update, before, edit(after, `"a"`, `"b"`), nil, "", "left-for-next-plan ami"},
+		"now a replace":         {planfile.Update, planfile.DeleteThenCreate, before, after, nil, "", "left-for-next-plan"},
+		"a step more":           {planfile.NoOp, planfile.Update, edit(before, `"1"`, `"2"`), after, nil, "", "left-for-next-plan"},
+		"the written path":      {planfile.Update, planfile.Update, edit(before, `"max": 1`, `"max": 9`), after, nil, "old-value scaling[0].max", ""},
+		"done by hand":          {planfile.Update, planfile.NoOp, after, after, nil, "old-value scaling[0].max", ""},
+		"beside it":             {planfile.Update, planfile.Update, edit(before, `"desired": 1`, `"desired": 5`), edit(after, `"desired": 1`, `"desired": 5`), nil, "moved-on scaling[0].desired", ""},
+		"ignored":               {planfile.Update, planfile.Update, edit(before, `"max": 1`, `"max": 9`), after, []drift.Pattern{ignore}, "", "ignored scaling[0].max"},
+		"in another attribute":  {planfile.Update, planfile.Update, edit(before, `"a"`, `"b"`), edit(after, `"a"`, `"b"`), nil, "", "left-for-next-plan ami"},
+		"bookkeeping":           {planfile.Update, planfile.Update, edit(before, "ACTIVE", "BUSY"), edit(after, "ACTIVE", "BUSY"), nil, "", ""},
+		"another object":        {planfile.Delete, planfile.Delete, edit(before, `"1"`, `"2"`), after, nil, "identity id", ""},
+		"edited, to be deleted": {planfile.Delete, planfile.Delete, after, after, nil, "", ""},
+		"gone":                  {planfile.DeleteThenCreate, planfile.Create, "null", after, nil, "step-missing", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			approved := planOf(fixture.Change("aws_eks_node_group.z", c.approved, before, after))
+			fresh := planOf(fixture.Change("aws_eks_node_group.z", c.fresh, c.now, c.planned))
+			approved.SensitivityKnown, fresh.SensitivityKnown, fresh.Targets = true, true, []string{"aws_eks_node_group.z"}
+			got := drift.Conflicts(approved, fresh, drift.Options{Ignore: c.ignore})
+			if brief(got.Differences) != c.want || brief(got.Tolerated) != c.tolerated {
+				t.Errorf("got %q and %q, want %q and %q", brief(got.Differences), brief(got.Tolerated), c.want, c.tolerated)
+			}
+			for _, d := range got.Tolerated {
+				if d.Approved+d.Fresh != "" || d.Lines != nil {
+					t.Errorf("what is left for the next plan shows values: %+v", d)
+				}
+			}
+		})
+	}
+}
+
+func TestConflictsNeedsEachObjectRefreshed(t *testing.T) {
+	fresh := planOf()
+	fresh.State.Objects = []planfile.Object{fixture.Object("x_y.z", `{"id": "1", "a": 1}`)}
+	if got := brief(drift.Conflicts(planOf(changes("update")...), fresh, drift.Options{}).Differences); got != "unverifiable" {
+		t.Errorf("got %q", got)
+	}
+	if got := brief(drift.Conflicts(&planfile.Plan{Partial: true}, &planfile.Plan{}, drift.Options{}).Differences); got != "unverifiable" {
+		t.Errorf("of a partial plan, got %q", got)
+	}
+}
+
+func TestConflictsOfAProvider(t *testing.T) {
+	for setting, want := range map[string]string{
+		`region = data.x.d.v`:                          "hidden-input v",
+		`default_tags { tags = { By = data.x.d.v } }`:  "",
+		"region = data.x.d.v\nuser_agent = data.x.d.v": "hidden-input v",
+	} {
+		for _, action := range []planfile.Action{planfile.Update, planfile.DeleteThenCreate} {
+			plan := func(v string, action planfile.Action) *planfile.Plan {
+				p := planOf(changes(string(action))...)
+				p.Modules = fixture.Modules("", "data \"x\" \"d\" {}\nresource \"x_y\" \"z\" {}\nprovider \"x\" {\n"+setting+"\n}")
+				p.State.Objects = []planfile.Object{fixture.Object("data.x.d", `{"v": "`+v+`"}`)}
+				return p
+			}
+			if got := brief(drift.Conflicts(plan("a", planfile.Update), plan("b", action), drift.Options{}).Differences); got != want {
+				t.Errorf("%s, with a fresh %s: got %q, want %q", setting, action, got, want)
+			}
+		}
+	}
+}
