@@ -90,7 +90,7 @@ func handOver(args []string) int {
 
 // withoutIdleFlags drops the flags that have no effect on the apply of a saved plan, and that
 // Terragrunt passes all the same. An extra_arguments block often gives -refresh to plan and
-// apply alike, and -destroy makes `run --all` take the units in reverse order.
+// apply alike, and a Git --filter adds -destroy for a unit that was removed.
 func withoutIdleFlags(args []string) []string {
 	return slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
 		name, _, _ := strings.Cut(arg, "=")
