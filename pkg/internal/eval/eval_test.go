@@ -1,0 +1,163 @@
+package eval_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/tfreplan/tfreplan/internal/fixture"
+	"github.com/tfreplan/tfreplan/pkg/internal/eval"
+	"github.com/tfreplan/tfreplan/pkg/internal/value"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
+)
+
+const root = `
+data "x" "d" {}
+data "x" "n" { count = 2 }
+data "x" "none" { count = 0 }
+data "x" "by" { for_each = toset(["a", "1"]) }
+ephemeral "x" "e" {
+  count = 1
+  name  = data.x.d.name
+}
+resource "y" "new" {}
+variable "given" { type = object({ on = bool, size = optional(number, 3) }) }
+locals {
+  both     = { name = data.x.d.name, token = data.x.d.token }
+  replaced = "in the first file"
+}
+module "m" {
+  for_each = { a = data.x.d.name, b = data.x.d.token }
+  in       = each.value
+}
+module "ping" { in = module.pong.fixed }
+module "pong" { in = module.ping.fixed }
+`
+
+const child = `
+variable "in" { type = string }
+output "out" { value = var.in }
+output "fixed" { value = "fixed" }
+`
+
+func evaluate(t *testing.T, text string, noSets bool) *eval.Term {
+	t.Helper()
+	plan := &planfile.Plan{
+		Modules:   fixture.Modules("", root, "m", child, "ping", child, "pong", child),
+		Variables: map[string]planfile.Variable{"given": {Value: fixture.Value(`{"on": "true"}`)}},
+		Changes:   []planfile.Change{fixture.Change("y.new", planfile.Create, "null", `{"id": "?", "name": "new"}`)},
+		State: planfile.State{Objects: []planfile.Object{
+			fixture.Object("data.x.d", `{"name": "a:b", "token": "t", "unset": null, "list": ["p", "q"], "map": {"k": "v"}}`),
+			fixture.Object("data.x.n[0]", `{"token": "t0"}`), fixture.Object("data.x.n[1]", `{"token": "t1"}`),
+			fixture.Object(`data.x.by["a"]`, `{"token": "ta"}`), fixture.Object(`data.x.by["1"]`, `{"token": "tb"}`),
+		}},
+	}
+	plan.Modules[""].Files["a_override.tf"] = []byte(`locals { replaced = "in the override" }`)
+	e, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
+	if diags.HasErrors() {
+		t.Fatal(diags)
+	}
+	config, inputs := eval.Load(plan), eval.InputsOf(plan)
+	inputs.NoSets = noSets
+	term := config.World(inputs).Expression(nil, e)
+	if err := config.Err(); err != nil {
+		t.Fatal(err)
+	}
+	return term
+}
+
+func TestValues(t *testing.T) {
+	for text, want := range map[string]string{
+		`split(":", data.x.d.name)[1]`:                          `"b"`,
+		`data.x.n["01"].token`:                                  `"t1"`,
+		`data.x.by[1].token`:                                    `"tb"`,
+		`one(data.x.none[*].token)`:                             `null`,
+		`element(concat(data.x.none[*].token, [""]), 0)`:        `""`,
+		`join("", data.x.n[*].token)`:                           `"t0t1"`,
+		`try(data.x.none[0].token, data.x.d.token)`:             `"t"`,
+		`can(data.x.d.map.other)`:                               `false`,
+		`coalesce(data.x.d.unset, "", data.x.d.token)`:          `"t"`,
+		`lookup(data.x.d.map, "other", "none")`:                 `"none"`,
+		`[for i in range(2) : tostring(i)]`:                     `["0", "1"]`,
+		`var.given`:                                             `{"on": true, "size": 3}`,
+		`local.replaced`:                                        `"in the override"`,
+		`module.m["b"].out`:                                     `"t"`,
+		`[module.ping.out, module.pong.out]`:                    `["fixed", "fixed"]`,
+		`merge(local.both, { id = y.new.id })`:                  `{"name": "a:b", "token": "t", "id": "?"}`,
+		`flatten([[{ id = y.new.id }], [{ id = y.new.name }]])`: `[{"id": "?"}, {"id": "new"}]`,
+		`length([y.new.id, y.new.id])`:                          `2`,
+		`true ? 1 : "a"`:                                        `"1"`,
+		`true ? ["b", "a", "b"] : toset(["c"])`:                 `["a", "b"]`,
+
+		// What we cannot be sure of.
+		`length(toset([y.new.id, y.new.id]))`: `"?"`,
+		`data.x.d.list == ["p", "q"]`:         `"?"`,
+		`[for k, v in data.x.d.list : k]`:     `["?", "?"]`,
+		`try(data.x.d.list[0], "")`:           `"?"`,
+		`try([y.new.id.inside, 1][1], 2)`:     `"?"`,
+		`true ? 1 : y.new.id`:                 `"?"`,
+		`true ? ["b", "a"] : data.x.d.list`:   `"?"`,
+		`try(notafunction(1), 2)`:             `"?"`,
+		`timestamp()`:                         `"?"`,
+	} {
+		t.Run(text, func(t *testing.T) {
+			if got := evaluate(t, text, false).Value(); !value.Equal(got, fixture.Value(want)) {
+				t.Errorf("got %v, want %s", got, want)
+			}
+		})
+	}
+	if got := evaluate(t, `try(data.x.d.list[0], "")`, true).Value(); got != "p" {
+		t.Errorf("with no sets: got %v", got)
+	}
+}
+
+func TestSources(t *testing.T) {
+	for text, want := range map[string]string{
+		`upper(local.both.name)`:                                  "data.x.d.name",
+		`merge(data.x.d, { a = 1 }).name`:                         "data.x.d.name",
+		`one([for v in [local.both] : v]).name`:                   "data.x.d.name",
+		`module.m["a"].out`:                                       "data.x.d.name",
+		`data.x.d.name == "" ? data.x.d.token : ""`:               "data.x.d.name",
+		`(y.new.id == "" ? local.both : data.x.d).name`:           "data.x.d.name y.new.id",
+		`merge(yamldecode(y.new.id), local.both).name`:            "data.x.d.name y.new.id",
+		`ephemeral.x.e[0].token`:                                  "data.x.d.name ephemeral.x.e[0].token",
+		`length(data.x.d.list)`:                                   "",
+		`templatefile("a", { token = data.x.n[1].token })`:        "data.x.n[1].token templatefile",
+		`var.given.on ? "${path.cwd} ${plantimestamp()}" : "off"`: "path.cwd plantimestamp() var.given.on",
+	} {
+		t.Run(text, func(t *testing.T) {
+			search := eval.Search[string]{Pick: func(s eval.Source) []string {
+				if s.KeysOnly {
+					return nil
+				}
+				return []string{value.Join(s.Address, s.Path)}
+			}}
+			if got := strings.Join(slices.Sorted(slices.Values(search.In(evaluate(t, text, false)))), " "); got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
+	}
+}
+
+func TestProviderSettingsAreTakenApart(t *testing.T) {
+	plan := &planfile.Plan{Modules: fixture.Modules("", `
+locals { login = { host = "h", token = "t" } }
+provider "helm" {
+  kubernetes = local.login
+  dynamic "registry" {
+    for_each = ["a", "b"]
+    content { url = registry.value }
+  }
+}`)}
+	var got []string
+	for _, setting := range eval.Load(plan).World(eval.InputsOf(plan)).Provider(fixture.Provider("helm")) {
+		got = append(got, fmt.Sprint(value.FormatPath(setting.Path), "=", setting.Term.Value()))
+	}
+	if want := "kubernetes.host=h kubernetes.token=t registry.url=a registry.url=b"; strings.Join(got, " ") != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}

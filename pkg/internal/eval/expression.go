@@ -1,0 +1,317 @@
+package eval
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+)
+
+// eval takes apart the expressions that build or select from collections, so that a known
+// element beside an unknown one stays known. It leaves all computing to HCL.
+func (s scope) eval(e expression) *Term {
+	defer s.leave()
+	if !s.enter() {
+		return unknown("too complex")
+	}
+	switch e := e.(type) {
+	case *hclsyntax.LiteralValueExpr:
+		return constant(e.Val)
+	case *hclsyntax.ParenthesesExpr:
+		return s.eval(e.Expression)
+	case *hclsyntax.TemplateWrapExpr:
+		return s.eval(e.Wrapped)
+	case *hclsyntax.ScopeTraversalExpr:
+		return s.traverse(s.reference(e.Traversal))
+	case *hclsyntax.RelativeTraversalExpr:
+		return s.traverse(s.eval(e.Source), e.Traversal)
+	case *hclsyntax.IndexExpr:
+		return s.index(s.eval(e.Collection), s.eval(e.Key))
+	case *hclsyntax.TupleConsExpr:
+		return group(s.evalAll(e.Exprs)...)
+	case *hclsyntax.ObjectConsExpr:
+		return s.object(e)
+	case *hclsyntax.ObjectConsKeyExpr:
+		if name, ok := literal(e); ok {
+			return text(name)
+		}
+		return s.eval(e.Wrapped)
+	case *hclsyntax.ConditionalExpr:
+		return s.conditional(e)
+	case *hclsyntax.ForExpr:
+		return s.loopOnce(e)
+	case *hclsyntax.SplatExpr:
+		return s.splat(e)
+	case *hclsyntax.AnonSymbolExpr:
+		return s.bound.find(splatItem)
+	case *hclsyntax.FunctionCallExpr:
+		return s.call(e)
+	case *hclsyntax.BinaryOpExpr:
+		return s.binary(e)
+	case *hclsyntax.UnaryOpExpr:
+		operand := s.eval(e.Val)
+		return s.operate(fmt.Sprintf("%p", e.Op), &hclsyntax.UnaryOpExpr{Op: e.Op, Val: literalOf(operand)}, operand)
+	case *hclsyntax.TemplateExpr:
+		if e.IsStringLiteral() {
+			return s.eval(e.Parts[0])
+		}
+		parts := s.evalAll(e.Parts)
+		return s.operate("template", &hclsyntax.TemplateExpr{Parts: literalsOf(parts)}, parts...)
+	case *hclsyntax.TemplateJoinExpr:
+		parts := s.eval(e.Tuple)
+		return s.operate("join template", &hclsyntax.TemplateJoinExpr{Tuple: literalOf(parts)}, parts)
+	default:
+		s.stop(fmt.Errorf("the configuration has an expression of an unknown kind, %T", e))
+		return unknown("unknown kind")
+	}
+}
+
+func (s scope) evalAll(expressions []expression) (terms []*Term) {
+	for _, e := range expressions {
+		terms = append(terms, s.eval(e))
+	}
+	return terms
+}
+
+func literalsOf(terms []*Term) (literals []expression) {
+	for _, t := range terms {
+		literals = append(literals, literalOf(t))
+	}
+	return literals
+}
+
+// operate has HCL compute an operator or a template, which e applies to the values of the operands.
+func (w *World) operate(op string, e expression, operands ...*Term) *Term {
+	v, ok := run(e)
+	if ok && v.IsWhollyKnown() {
+		return constant(v).because(operands...)
+	}
+	result := build(content{kind: formula, op: op, value: cty.UnknownVal(v.Type()), parts: operands})
+	if all := group(operands...); !ok && all.known && all.exact {
+		return w.fail(result)
+	}
+	return w.mayFail(result)
+}
+
+func (s scope) binary(e *hclsyntax.BinaryOpExpr) *Term {
+	op, evaluate := fmt.Sprintf("%p", e.Op), s.eval
+	if e.Op == hclsyntax.OpLogicalAnd || e.Op == hclsyntax.OpLogicalOr {
+		evaluate = s.perhaps // newer versions of Terraform overlook an error in the operand that does not decide
+	}
+	a, b := evaluate(e.LHS), evaluate(e.RHS)
+	if e.Op == hclsyntax.OpEqual || e.Op == hclsyntax.OpNotEqual {
+		isNumber := func(t *Term) bool { return t.kind == scalar && t.value.Type() == cty.Number }
+		switch {
+		case a.isNull() && b.kind.isCollection(), b.isNull() && a.kind.isCollection():
+			return constant(cty.BoolVal(e.Op == hclsyntax.OpNotEqual)).because(a.outline(), b.outline())
+		case a.exact && b.exact || a.isNull() || b.isNull():
+		case a.kind != scalar || b.kind != scalar || isNumber(a) || isNumber(b):
+			// Values of different types are never equal, and here we do not know the types.
+			return build(content{kind: formula, op: op, value: cty.UnknownVal(cty.Bool), parts: []*Term{a, b}})
+		}
+	}
+	return s.operate(op, &hclsyntax.BinaryOpExpr{Op: e.Op, LHS: literalOf(a), RHS: literalOf(b)}, a, b)
+}
+
+func (s scope) traverse(t *Term, steps hcl.Traversal) *Term {
+	for _, step := range steps {
+		switch step := step.(type) {
+		case hcl.TraverseAttr:
+			t = s.index(t, text(step.Name))
+		case hcl.TraverseIndex:
+			t = s.index(t, constant(step.Key))
+		}
+	}
+	return t
+}
+
+func (s scope) conditional(e *hclsyntax.ConditionalExpr) *Term {
+	condition := s.eval(e.Condition)
+	holds, decided := condition.as(cty.Bool)
+	if !decided {
+		yes, no := s.perhaps(e.TrueResult), s.perhaps(e.FalseResult)
+		return s.mayFail(choose(condition, group(s.unify(yes, no), s.unify(no, yes))))
+	}
+	taken, left := e.TrueResult, e.FalseResult
+	if holds.False() {
+		taken, left = left, taken
+	}
+	result := s.eval(taken)
+	if !result.keepsType() {
+		// HCL takes the type of the other result into account, unless an error has left it without one.
+		other, outcome := s.apart(func() *Term { return s.eval(left) })
+		if !outcome.failed || other.kind != formula || other.exact {
+			result = s.unify(result, other)
+		}
+	}
+	return result.because(condition)
+}
+
+func (s scope) object(e *hclsyntax.ObjectConsExpr) *Term {
+	var keys, values []*Term
+	for _, item := range e.Items {
+		keys, values = append(keys, s.eval(item.KeyExpr)), append(values, s.eval(item.ValueExpr))
+	}
+	if byKey, known := gather(keys, values); known {
+		return keyed(object, pick(byKey, func(all []*Term) *Term {
+			if len(all) > 1 && isBlock(e) {
+				return group(all...) // nested blocks of one type
+			}
+			return all[len(all)-1]
+		})).because(keys...)
+	}
+	// With a key that is not known, it is the merge of one object for each item.
+	items := make([]*Term, len(keys))
+	for i, key := range keys {
+		items[i] = undecided(manyMap, key, values[i])
+		if name, known := key.as(cty.String); known {
+			items[i] = keyed(object, map[string]*Term{name.AsString(): values[i]}).because(key)
+		}
+	}
+	return s.mayFail(choose(text("merge"), group(items...)))
+}
+
+// gather groups values by their keys, if those are all known.
+func gather(keys, values []*Term) (map[string][]*Term, bool) {
+	byKey := map[string][]*Term{}
+	for i, key := range keys {
+		name, known := key.as(cty.String)
+		if !known {
+			return nil, false
+		}
+		byKey[name.AsString()] = append(byKey[name.AsString()], values[i])
+	}
+	return byKey, true
+}
+
+func pick(byKey map[string][]*Term, one func([]*Term) *Term) map[string]*Term {
+	picked := make(map[string]*Term, len(byKey))
+	for key, all := range byKey {
+		picked[key] = one(all)
+	}
+	return picked
+}
+
+// loopOnce evaluates a for expression once for all instances of its block, unless it refers to the instance.
+func (s scope) loopOnce(e *hclsyntax.ForExpr) *Term {
+	if s.bound != nil || s.unrecorded || s.refersToInstance(e) {
+		return s.loop(e)
+	}
+	return s.once(fmt.Sprintf("for %p %p", s.instance, e), func() *Term { return s.loop(e) })
+}
+
+func (c *Config) refersToInstance(e *hclsyntax.ForExpr) bool {
+	refers, ok := c.perInstance[e]
+	if !ok {
+		refers = slices.ContainsFunc(e.Variables(), func(reference hcl.Traversal) bool {
+			return slices.Contains([]string{"each", "count", "self"}, reference.RootName())
+		})
+		c.perInstance[e] = refers
+	}
+	return refers
+}
+
+func (s scope) loop(e *hclsyntax.ForExpr) *Term {
+	collection := s.eval(e.CollExpr)
+	// conditions are all that were evaluated, and open are those that did not rule their element out.
+	var conditions, open, keys, values []*Term
+	decided := collection.kind.isCollection()
+	visit := func(key, element *Term) {
+		inner := s.bind(e.KeyVar, key).bind(e.ValVar, element)
+		evaluate := inner.eval
+		if !decided {
+			evaluate = inner.perhaps
+		}
+		if e.CondExpr != nil {
+			condition := evaluate(e.CondExpr)
+			conditions = append(conditions, condition)
+			keeps, known := condition.as(cty.Bool)
+			if known && keeps.False() {
+				return
+			}
+			if open = append(open, condition); !known {
+				decided, evaluate = false, inner.perhaps
+			}
+		}
+		if values = append(values, evaluate(e.ValExpr)); e.KeyExpr != nil {
+			keys = append(keys, evaluate(e.KeyExpr))
+		}
+	}
+	// The place in the configuration tells apart the elements of two loops over one collection.
+	place := text(fmt.Sprintf("%p", e))
+	if decided {
+		for i, element := range collection.parts {
+			visit(s.keyAt(collection, i), element.because(collection.from))
+		}
+	} else {
+		open = append(open, collection.outline())
+		visit(unknown("key", place, collection.anyKey()), choose(place, group(collection.anyElement())))
+	}
+
+	reasons := group(collection.outline(), group(conditions...), group(keys...))
+	byKey, keysKnown := gather(keys, values)
+	switch {
+	case decided && e.KeyExpr == nil:
+		return group(values...).because(reasons)
+	case decided && keysKnown && e.Group:
+		return keyed(object, pick(byKey, func(all []*Term) *Term { return group(all...) })).because(reasons)
+	case decided && keysKnown && len(byKey) == len(keys):
+		return keyed(object, pick(byKey, func(all []*Term) *Term { return all[0] })).because(reasons)
+	}
+	decider, every := s.mayFail(group(place, group(open...), group(keys...))), choose(place, group(values...))
+	switch {
+	case e.KeyExpr == nil:
+		return undecided(manyList, decider, every).because(reasons)
+	case e.Group:
+		every = undecided(manyList, decider, every)
+	}
+	return undecided(manyMap, decider, every).because(reasons)
+}
+
+// keyAt returns the key that a for expression gets with an element.
+func (w *World) keyAt(collection *Term, i int) *Term {
+	switch element := collection.parts[i]; {
+	case collection.kind.isKeyed():
+		return text(collection.keys[i]).because(collection.outline())
+	case collection.kind == set:
+		return element.because(collection.from)
+	case collection.kind == listOrSet && !w.inputs.NoSets:
+		return unknown("key", number(i), element).because(collection.from)
+	default:
+		return number(i)
+	}
+}
+
+// splatItem is the name under which a splat binds each element. It is no identifier, so it hides none.
+const splatItem = "[*]"
+
+func (s scope) splat(e *hclsyntax.SplatExpr) *Term {
+	source := s.eval(e.Source)
+	each := func(element *Term) *Term { return s.bind(splatItem, element).eval(e.Each) }
+	switch {
+	case source.isNull():
+		if !source.exact || source.value.Type() != cty.DynamicPseudoType {
+			s.mayFail(source) // it does if its type is a list
+		}
+		return group().because(source)
+	case source.kind.isUnknown():
+		// It may turn out to be a list, or a single value that stands for a list of one.
+		place := text(fmt.Sprintf("%p", e))
+		item := choose(place, group(source.anyElement(), source))
+		return undecided(manyList, s.mayFail(group(place, source.outline())), s.bind(splatItem, item).perhaps(e.Each))
+	case !source.kind.isSequence():
+		return group(each(source))
+	}
+	k := listOrTuple
+	if source.kind == tuple {
+		k = tuple
+	}
+	mapped := func(source *Term) *Term { return source.with(k, each) }
+	// In a[*].b the result depends on a alone, so many instances can share it.
+	if steps, plain := e.Each.(*hclsyntax.RelativeTraversalExpr); plain && steps.Source == expression(e.Item) {
+		return s.once(fmt.Sprintf("splat %p %s", e, s.identity(source)), func() *Term { return mapped(&Term{content: source.content}) }).because(source.from)
+	}
+	return mapped(source).because(source.from)
+}
