@@ -7,6 +7,7 @@ import (
 	"github.com/tfreplan/tfreplan/internal/fixture"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
+	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
 func TestMovedOn(t *testing.T) {
@@ -19,6 +20,7 @@ func TestMovedOn(t *testing.T) {
 		"a label of that name":    {"kubernetes_service.z", `{"metadata": [{"labels": {"generation": 1}}]}`, `{"metadata": [{"labels": {"generation": 2}}]}`, "moved-on metadata[0].labels.generation"},
 		"a rotated credential":    {"x_y.z", `{"a": "` + first + `"}`, `{"a": "` + second + `"}`, ""},
 		"the keys of a secret":    {"x_y.z", `{"secret": {"a": 1, "b": 1}}`, `{"secret": {"a": 2, "b": 2}}`, "moved-on secret"},
+		"two paths":               {"x_y.z", `{"a": 1, "b": 1}`, `{"a": 2, "b": 2}`, "moved-on a, moved-on b"},
 		"gone":                    {"x_y.z", `{"a": 1}`, `null`, "moved-on"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -85,8 +87,26 @@ func TestConflictsNeedsEachObjectRefreshed(t *testing.T) {
 	if got := brief(drift.Conflicts(planOf(changes("update")...), fresh, drift.Options{}).Differences); got != "unverifiable" {
 		t.Errorf("got %q", got)
 	}
-	if got := brief(drift.Conflicts(&planfile.Plan{Partial: true}, &planfile.Plan{}, drift.Options{}).Differences); got != "unverifiable" {
-		t.Errorf("of a partial plan, got %q", got)
+	if got := brief(drift.Conflicts(planOf(changes("delete")...), planOf(), drift.Options{}).Differences); got != "step-missing" {
+		t.Errorf("of an object that is not in the state either, got %q", got)
+	}
+	fresh.Changes = changes("update")
+	fresh.Changes[0].Provider.Address += ".other"
+	if got := brief(drift.Conflicts(planOf(changes("update")...), fresh, drift.Options{}).Differences); got != "step-changed" {
+		t.Errorf("through another provider, got %q", got)
+	}
+}
+
+func TestWhatIsLeftForTheNextPlan(t *testing.T) {
+	for name, want := range map[string]string{
+		"new-value":   "terraform_data.app input would get another value in a new plan",
+		"extra-step":  "terraform_data.extra[0]  would get the action create in a new plan",
+		"provisioner": "data.terraform_remote_state.inputs outputs.all.command changed, and flows into a provisioner or connection of terraform_data.job",
+	} {
+		got := drift.Conflicts(fixture.Plan(t, "pairs/approved"), fixture.Plan(t, "pairs/"+name), drift.Options{}).Tolerated
+		if len(got) != 1 || got[0].Kind != report.LeftForNextPlan || got[0].Address+" "+got[0].Path+" "+got[0].Message != want {
+			t.Errorf("%s: got %+v", name, got)
+		}
 	}
 }
 

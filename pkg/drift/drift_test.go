@@ -48,6 +48,15 @@ func TestUpdates(t *testing.T) {
 		"and may shrink":                  {[2]string{`{"s": []}`, `{"s": [2, "?"]}`}, [2]string{`{"s": []}`, `{"s": [2]}`}, "new-value s", ""},
 		"but keeps what was known":        {[2]string{`{"s": []}`, `{"s": [2, "?"]}`}, [2]string{`{"s": []}`, `{"s": [1, 3]}`}, "new-value s[0], new-value s[1]", "new-value s[0]"},
 		"and gains nothing":               {[2]string{`{"s": []}`, `{"s": [2, 2, "?"]}`}, [2]string{`{"s": []}`, `{"s": [2, 3, 4]}`}, "new-value s[1], new-value s[2]", "new-value s[1]"},
+		"a set of objects sorts anew":     {[2]string{`{"s": []}`, `{"s": [{"a": 1, "b": "?"}, {"a": 2, "b": 2}]}`}, [2]string{`{"s": []}`, `{"s": [{"a": 2, "b": 2}, {"a": 1, "b": 1}]}`}, "new-value s[0].a, new-value s[0].b, new-value s[1].a, new-value s[1].b", ""},
+		"but keeps each object whole":     {[2]string{`{"s": []}`, `{"s": [{"a": 1, "b": 2}, "?"]}`}, [2]string{`{"s": []}`, `{"s": [{"a": 2, "b": 1}, 3]}`}, "new-value s[0].a, new-value s[0].b, new-value s[1]", "new-value s[0].a, new-value s[0].b"},
+		"and loses nothing":               {[2]string{`{"s": []}`, `{"s": [1, 2, "?"]}`}, [2]string{`{"s": []}`, `{"s": [1, 3]}`}, "new-value s", "new-value s"},
+		"an unknown makes room":           {[2]string{`{"s": []}`, `{"s": ["?", 2]}`}, [2]string{`{"s": []}`, `{"s": [2, 3]}`}, "new-value s[0], new-value s[1]", ""},
+		"a set of one size sorts anew":    {[2]string{`{"s": [0, 0]}`, `{"s": [2, "?"]}`}, [2]string{`{"s": [0, 0]}`, `{"s": [1, 2]}`}, "new-value s[0], new-value s[1]", ""},
+		"a rule that both leave alone":    {[2]string{`{"r": [1, 1]}`, `{"r": [2, 1]}`}, [2]string{`{"r": [1, 3]}`, `{"r": [2, 3]}`}, "", ""},
+		"a rule more is changed":          {[2]string{`{"r": [1, 1]}`, `{"r": [2, 1]}`}, [2]string{`{"r": [1, 1]}`, `{"r": [2, 3]}`}, "new-value r[1]", "new-value r[1]"},
+		"a rule less is changed":          {[2]string{`{"r": [1, 1]}`, `{"r": [2, 3]}`}, [2]string{`{"r": [1, 1]}`, `{"r": [2, 1]}`}, "new-value r[1]", "new-value r[1]"},
+		"a version of the user's":         {[2]string{`{"m": {"resource_version": 1}}`, `{"m": "?"}`}, [2]string{`{"m": {"resource_version": 2}}`, `{"m": "?"}`}, "old-value m.resource_version", ""},
 		"another object":                  {[2]string{`{"id": "x", "a": 1}`, `{"id": "x", "a": 2}`}, [2]string{`{"id": "y", "a": 1}`, `{"id": "y", "a": 2}`}, "identity id", "identity id"},
 	} {
 		approved := planOf(fixture.Change("x_y.z", planfile.Update, c.approved[0], c.approved[1]))

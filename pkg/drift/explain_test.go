@@ -131,3 +131,25 @@ func TestASecretOfAnotherObject(t *testing.T) {
 		})
 	}
 }
+
+func TestASecretIsHiddenInItsObjectsOtherAttributes(t *testing.T) {
+	plan := func(copied string) *planfile.Plan {
+		p := planOf(fixture.Change("x_y.z", planfile.Create, "null", `{"secret": "open sesame", "copy": "`+copied+`"}`))
+		p.SensitivityKnown, p.Changes[0].Sensitive = true, []planfile.Path{{"secret"}}
+		return p
+	}
+	if got := drift.Compare(plan(""), plan("say open sesame"), drift.Options{}).Differences[0]; got.Fresh != "(sensitive)" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAKnownCopyIsShownIfItsObjectHasNoSecret(t *testing.T) {
+	plan := func(output string) *planfile.Plan {
+		p := planOf(fixture.Change("terraform_data.z", planfile.Create, "null", `{"output": `+output+`}`))
+		p.SensitivityKnown = true
+		return p
+	}
+	if got := drift.Compare(plan("1"), plan("2"), drift.Options{}).Differences[0]; got.Fresh != "2" {
+		t.Errorf("got %+v", got)
+	}
+}

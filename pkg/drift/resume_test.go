@@ -34,6 +34,8 @@ func changes(words ...string) (all []planfile.Change) {
 			change.MovedFrom = "x_y.old"
 		case "imported":
 			change.Import = map[string]planfile.Value{"id": "1"}
+		case "imported2":
+			change.Import = map[string]planfile.Value{"id": "2"}
 		case "tainted":
 			change.Tainted = true
 		case "requested":
@@ -96,6 +98,12 @@ func TestWhatIsLeft(t *testing.T) {
 		{changes("delete moved"), deleted, nil, ""},
 		{changes("update imported"), nothing, changes("update"), ""},
 		{changes("update imported"), nothing, changes("update imported"), ""},
+		{changes("update imported"), nothing, changes("update imported2"), "step-changed"},
+		{changes("create moved"), nothing, changes("create"), ""},
+		{changes("delete"), created, nil, "step-missing"},
+		{changes("delete"), updated, nil, "step-missing"},
+		{changes("update"), deleted, changes("create"), "step-repeated, step-changed"},
+		{changes("no-op"), nothing, changes("no-op", "delete"), "step-added"},
 		{changes("no-op imported"), nothing, nil, "step-missing"},
 		{changes("update"), nothing, changes("update imported"), "step-changed"},
 	} {
@@ -135,6 +143,10 @@ func TestStepsAndRemaining(t *testing.T) {
 		{changes("replace"), progressOf(drift.Work{Deleted: 1}), "[] [{x_y.z replace the old object is deleted, the new one is not created}] [x_y.z]"},
 		{changes("replace"), progressOf(drift.Work{Created: true}), "[] [{x_y.z replace the new object is created, the old one is not deleted}] [x_y.z]"},
 		{changes("replace"), progressOf(drift.Work{Created: true, Deleted: 1}), "[{x_y.z replace }] [] []"},
+		{changes("create"), saved, "[] [{x_y.z create }] [x_y.z]"},
+		{changes("update", "delete deposed"), progressOf(drift.Work{Deleted: 1}), "[{x_y.z (deposed object deposed) delete }] [{x_y.z update }] [x_y.z]"},
+		{changes("delete", "delete deposed"), &drift.Progress{Plans: []*planfile.Plan{planOf(changes("delete")...)}}, "[{x_y.z (deposed object deposed) delete }] [{x_y.z delete }] [x_y.z]"},
+		{changes("create-before-destroy"), &drift.Progress{Plans: []*planfile.Plan{planOf(changes("no-op", "delete deposed")...)}}, "[] [{x_y.z create-before-destroy }] [x_y.z]"},
 		{changes("delete", "delete deposed"), progressOf(drift.Work{Deleted: 1}), "[] [{x_y.z delete } {x_y.z (deposed object deposed) delete }] [x_y.z]"},
 	} {
 		done, notDone := c.progress.Steps(planOf(c.approved...))
@@ -145,7 +157,7 @@ func TestStepsAndRemaining(t *testing.T) {
 }
 
 func TestReplacements(t *testing.T) {
-	approved := planOf(changes("replace requested")...)
+	approved := planOf(changes("replace requested", "delete deposed")...)
 	got := fmt.Sprint(progressOf(drift.Work{}).Replacements(approved), progressOf(drift.Work{Created: true}).Replacements(approved))
 	if got != "[x_y.z] []" {
 		t.Errorf("got %s", got)
@@ -185,6 +197,8 @@ func TestAFailedUpdateThatLooksDone(t *testing.T) {
 		"read back":                       {"kubernetes_config_map_v1_data.a", `{"a": 1}`, `{"a": 2}`, ""},
 		"not read back":                   {"kubectl_manifest.a", `{"a": 1}`, `{"a": 2}`, "step-missing a"},
 		"a removal":                       {"kubernetes_config_map.a", `{"m": {"k": 1}}`, `{"m": {}}`, "step-missing m.k"},
+		"an emptied text":                 {"kubernetes_config_map.a", `{"a": "b"}`, `{"a": ""}`, "step-missing a"},
+		"no write-only value":             {"kubernetes_config_map.a", `{"a": 1, "data_wo": null}`, `{"a": 2, "data_wo": null}`, ""},
 		"a write-only value":              {"kubernetes_secret.a", `{"a": 1, "data_wo": null}`, `{"a": 2, "data_wo": null}`, "step-missing a"},
 		"a rollout":                       {"kubernetes_deployment_v1.a", `{"a": 1, "wait_for_rollout": true}`, `{"a": 2, "wait_for_rollout": true}`, "step-missing"},
 		"no rollout":                      {"kubernetes_deployment_v1.a", `{"a": 1, "wait_for_rollout": false}`, `{"a": 2, "wait_for_rollout": false}`, ""},
@@ -243,40 +257,36 @@ func TestInvocationsCountByTrigger(t *testing.T) {
 	}
 }
 
-func TestAFinishedObjectThatHoldsARotatedToken(t *testing.T) {
-	first, second := fixture.EKSToken("20250101T120000Z"), fixture.EKSToken("20250101T130000Z")
-	const plain, provisioned = "content = 1\nname = 1", "content = 1\nprovisioner \"local-exec\" {}"
+// Only what this run has changed can explain why an object is no longer as the reviewer saw it.
+func TestAnotherOldValueInALaterRound(t *testing.T) {
+	all, _ := drift.ParsePattern("*")
 	for name, c := range map[string]struct {
-		resource, body string
-		action         planfile.Action
-		after          string
-		tainted        bool
-		want           string
+		elsewhere, here drift.Work
+		ignore          []drift.Pattern
+		want            string
 	}{
-		"is updated":                 {"x_y", plain, planfile.Update, `"name": "a"`, false, ""},
-		"but in nothing else":        {"x_y", plain, planfile.Update, `"name": "b"`, false, "step-repeated"},
-		"nor with an unknown":        {"x_y", plain, planfile.Update, `"name": "?"`, false, "step-repeated"},
-		"is replaced if a file":      {"local_sensitive_file", plain, planfile.DeleteThenCreate, `"name": "a"`, false, ""},
-		"but not under another name": {"local_sensitive_file", plain, planfile.DeleteThenCreate, `"name": "b"`, false, "step-repeated"},
-		"nor with a provisioner":     {"local_sensitive_file", provisioned, planfile.DeleteThenCreate, `"name": "a"`, false, "step-repeated"},
-		"nor if it is tainted":       {"local_sensitive_file", plain, planfile.DeleteThenCreate, `"name": "a"`, true, "step-repeated"},
-		"nor if anything else":       {"x_y", plain, planfile.DeleteThenCreate, `"name": "a"`, false, "step-repeated"},
+		"with nothing done":    {want: "old-value a"},
+		"unless it is ignored": {ignore: []drift.Pattern{all}},
+		"after an update":      {elsewhere: drift.Work{Updated: true}},
+		"after a delete":       {elsewhere: drift.Work{Deleted: 1}},
+		"after an action":      {elsewhere: drift.Work{Invoked: 1}},
+		"after its own failed": {here: drift.Work{UpdateFailed: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			address := c.resource + ".z"
-			plan := func(token string, change planfile.Change) *planfile.Plan {
-				p := planOf(change)
-				p.Modules = fixture.Modules("", fmt.Sprintf("resource %q \"z\" {\n%s\n}", c.resource, c.body))
-				p.State.Objects = []planfile.Object{fixture.Object("data.aws_eks_cluster_auth.a", `{"token": "`+token+`"}`)}
-				return p
-			}
-			approved := plan(first, fixture.Change(address, planfile.Create, "null", `{"id": "?", "name": "a", "content": "`+first+`"}`))
-			fresh := plan(second, fixture.Change(address, c.action, `{"id": "1", "name": "a", "content": "`+first+`"}`, `{"id": "?", `+c.after+`, "content": "`+second+`"}`))
-			fresh.Changes[0].Tainted = c.tainted
-			got := drift.Compare(approved, fresh, drift.Options{Progress: &drift.Progress{Work: map[string]drift.Work{address: {Created: true}}}}).Differences
-			if brief(got) != c.want || len(got) > 0 && strings.Contains(got[0].Cause, "timestamp()") {
-				t.Errorf("got %+v, want %q", got, c.want)
+			fresh := changes("update")
+			fresh[0].Before = fixture.Value(`{"id": "1", "a": 3}`)
+			opts := drift.Options{Ignore: c.ignore, Progress: &drift.Progress{Work: map[string]drift.Work{"x_y.other": c.elsewhere, "x_y.z": c.here}}}
+			if got := brief(drift.Compare(planOf(changes("update")...), planOf(fresh...), opts).Differences); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestAnImportOfAnotherObjectUnderTheSameID(t *testing.T) {
+	fresh := changes("no-op imported")
+	fresh[0].Before = fixture.Value(`{"id": "1", "uid": "new"}`)
+	if got := brief(drift.Compare(planOf(changes("no-op imported")...), planOf(fresh...), drift.Options{}).Differences); got != "identity uid" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -3,8 +3,10 @@ package drift_test
 import (
 	"testing"
 
+	"github.com/tfreplan/tfreplan/internal/fixture"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
+	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
 func TestBackendSettings(t *testing.T) {
@@ -98,5 +100,36 @@ func TestARefreshOnlyPlan(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestAPlanThatIsNotWholeIsUnverifiable(t *testing.T) {
+	for _, broken := range []*planfile.Plan{{Partial: true}, {Errored: true}} {
+		for _, compare := range []func(a, f *planfile.Plan, opts drift.Options) report.Comparison{drift.Compare, drift.Conflicts} {
+			got := brief(compare(broken, &planfile.Plan{}, drift.Options{}).Differences) + ", " + brief(compare(&planfile.Plan{}, broken, drift.Options{}).Differences)
+			if got != "unverifiable, unverifiable" {
+				t.Errorf("%+v: got %q", broken, got)
+			}
+		}
+	}
+}
+
+func TestOnlyARefreshOnlyPlanIsHeldToItsRefresh(t *testing.T) {
+	for _, approved := range []planfile.Plan{{Mode: planfile.Normal}, {Mode: planfile.RefreshOnly, Invokes: []string{"action.x_y.z"}}} {
+		fresh := approved
+		fresh.Refreshed = changes("update")
+		if got := drift.Compare(&approved, &fresh, drift.Options{}).Differences; len(got) > 0 {
+			t.Errorf("got %+v", got)
+		}
+	}
+}
+
+func TestAnOutputThatTheApprovedPlanLeftAlone(t *testing.T) {
+	for action, want := range map[planfile.Action]string{planfile.NoOp: "", planfile.Update: "output"} {
+		approved := &planfile.Plan{Outputs: []planfile.Change{fixture.Change("output.o", planfile.NoOp, "1", "1")}}
+		fresh := &planfile.Plan{Outputs: []planfile.Change{fixture.Change("output.o", action, "1", "2")}}
+		if got := drift.Compare(approved, fresh, drift.Options{}); len(got.Differences) > 0 || brief(got.Tolerated) != want {
+			t.Errorf("%s: got %+v", action, got)
+		}
 	}
 }
