@@ -6,7 +6,7 @@ TOOLS := $(LAB)/tools/bin
 LAB_TEST := go test -count=1 -timeout=40m -parallel=6 ./cmd/tfreplan
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test test-quick test-lab test-hosts test-release lint fuzz bench plans dist release
+.PHONY: build demo test test-quick test-lab test-hosts test-release lint fuzz mutants bench plans dist release
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/tfreplan ./cmd/tfreplan
@@ -46,6 +46,15 @@ fuzz:
 		go test "$$(dirname "$$file")" -run='^$$' -fuzz="^$${name#func }$$" -fuzztime=$(FUZZTIME) -fuzzminimizetime=20x || exit 1; \
 	done
 
+# Gremlins breaks the code in one small way at a time, and counts how often a quick test notices.
+# It gives each try a multiple of the tests' own time, so that must not come from the cache.
+MUTANTS ?= pkg/drift pkg/renew internal/run
+mutants:
+	@failed=0; for package in $(MUTANTS); do \
+		GOFLAGS='-short -count=1' go run github.com/go-gremlins/gremlins/cmd/gremlins@v0.6.0 unleash \
+			--timeout-coefficient=20 --threshold-efficacy=90 $(MUTANTS_FLAGS) ./$$package || failed=1; \
+	done; exit $$failed
+
 bench: build
 	@$(INSTALL) current
 	@go run ./internal/lab/bench $(BENCH) bin/tfreplan
@@ -53,6 +62,7 @@ bench: build
 plans:
 	@$(INSTALL) current terraform-1.3
 	testdata/plans/make.sh
+	testdata/plans/pairs/make.sh
 
 dist:
 	@$(INSTALL) tools

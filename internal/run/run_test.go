@@ -99,6 +99,9 @@ func TestModel(t *testing.T) {
 					}
 					result := w.apply(nil)
 					outcomes[result.Outcome]++
+					if name == "another apply" && w.plans > 0 && len(result.Rounds) > 1 {
+						t.Fatalf("seed %d, operation %d: it went on after another apply had written the state\n%+v", seed, at, result)
+					}
 					if problem := w.judge(result, f, name == "nobody"); problem != "" {
 						t.Fatalf("seed %d, %q at operation %d, meddling by %s: %s\napproved:  %v\nsucceeded: %v\n%+v", seed, f, at, name, problem, operations(w.approved), w.succeeded, result)
 					}
