@@ -47,15 +47,17 @@ func wrappedProgram(binary string) (string, error) {
 		}
 		return path, nil
 	}
-	terraform, noTerraform := lookPath("terraform")
-	tofu, noTofu := lookPath("tofu")
-	switch {
-	case noTerraform != nil && noTofu != nil:
+	var found []string
+	for _, name := range []string{"terraform", "tofu"} {
+		if path, err := lookPath(name); err == nil {
+			found = append(found, path)
+		}
+	}
+	switch len(found) {
+	case 0:
 		return "", errors.New("neither terraform nor tofu is on PATH. Install one, or name it in TFREPLAN_BINARY")
-	case noTofu != nil:
-		return terraform, nil
-	case noTerraform != nil:
-		return tofu, nil
+	case 1:
+		return found[0], nil
 	default:
 		// A guess could move a state from one program to the other.
 		return "", errors.New("both terraform and tofu are on PATH. Say which one tfreplan should run, as in TFREPLAN_BINARY=terraform")
