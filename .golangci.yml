@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [lab, hosts, release]
+  build-tags: [lab, hosts, release, long]
 
 linters:
   default: standard

@@ -6,7 +6,7 @@ TOOLS := $(LAB)/tools/bin
 LAB_TEST := go test -count=1 -timeout=40m -parallel=6 ./cmd/tfreplan
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test test-quick test-lab test-hosts test-release lint fuzz mutants bench plans dist release
+.PHONY: build demo test test-quick test-lab test-hosts test-release test-long lint fuzz mutants bench plans dist release
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/tfreplan ./cmd/tfreplan
@@ -33,10 +33,15 @@ test-release: dist
 	@$(INSTALL) current
 	@internal/lab/test.sh $(LAB_TEST) -tags=release -run=TestRelease
 
+# It waits for three real EKS tokens to expire, and so is not part of .ci/run.
+test-long:
+	@$(INSTALL) current
+	@internal/lab/test.sh $(LAB_TEST) -timeout=60m -tags=long -run=TestLong
+
 # The linter caches its findings by a file's content but with the file's path. With a cache
 # shared between checkouts it looks for nolint comments in another one, which may be gone.
 lint:
-	go vet -tags=lab,hosts,release ./...
+	go vet -tags=lab,hosts,release,long ./...
 	@$(INSTALL) tools
 	GOLANGCI_LINT_CACHE="$(LAB)/lint$(CURDIR)" $(TOOLS)/golangci-lint run
 

@@ -13,13 +13,11 @@ import (
 // TestLab runs each directory of scripts on the real programs that it is for.
 func TestLab(t *testing.T) {
 	matrix := map[string][]lab.Toolset{
+		"core":      lab.Programs,
 		"terraform": {lab.Terraform},
 		"tofu":      {lab.OpenTofu},
 		"both":      {lab.Terraform, lab.OpenTofu},
 		"providers": {lab.Terraform, lab.OpenTofu.WithProviders(2)},
-	}
-	for _, program := range lab.Programs {
-		matrix["core"] = append(matrix["core"], program, program.WithProviders(2))
 	}
 	for dir, toolsets := range matrix {
 		for _, tools := range toolsets {

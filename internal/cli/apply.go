@@ -19,12 +19,13 @@ import (
 func (a *app) applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply [PLAN]",
-		Short: "Apply an approved plan, planning again first if its credentials may be dead",
+		Short: "Apply an approved plan, with new credentials where its own may be dead",
 		Long: `Apply an approved plan. PLAN defaults to $PLANFILE.
 
 A young plan, or one with no cluster changes, is applied as it is. Otherwise a
-new plan is made and applied only if it matches the approved one. If the token
-dies half way or a new cluster is not ready, the rest is finished the same way.
+new plan is made first, and the approved plan is applied, with new credentials,
+only if the two match. Cluster tokens are renewed for as long as the apply runs.
+If a new cluster is not ready, the rest is finished from a new plan that matches.
 
 Exit codes:
   0  applied (or, with --dry-run, the checks passed)
@@ -39,7 +40,9 @@ Exit codes:
 	a.settings.addDecision(cmd.Flags())
 	a.settings.addComparison(cmd.Flags())
 	a.settings.addApply(cmd.Flags())
-	_ = cmd.RegisterFlagCompletionFunc("replan", cobra.FixedCompletions(policies, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	for flag, choices := range map[string][]string{"replan": policies, "check": checks} {
+		_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	}
 	// A bad flag is an outcome like any other, with its report and its place in the comment.
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		a.settings.readResultFlags(a.args, cmd.Flags())
@@ -52,7 +55,7 @@ Exit codes:
 // apply runs the command from start to end. Whatever goes wrong, it delivers a result.
 func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 	started := time.Now().UTC().Truncate(time.Second)
-	usage = cmp.Or(usage, a.readSettings(cmd))
+	usage = cmp.Or(usage, a.readSettings(cmd), a.settings.checkDecision())
 	planPath, err := planArgument(args)
 	usage = cmp.Or(usage, err)
 	config, err := a.settings.engineConfig(cmd.Flags())
@@ -131,6 +134,7 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 	result := run.Apply(ctx, plan, run.Options{
 		Engine: e, Clock: run.SystemClock{}, Out: a.out, Scrubber: a.scrubber,
 		Freshness: freshnessOptions, Drift: driftOptions, Dir: config.Dir, PlanPath: planPath, Workspace: e.SelectedWorkspace(),
+		Check: run.Check(a.settings.check), Renew: a.settings.renew, Self: config.Self, Getenv: os.Getenv,
 		MaxRounds: a.settings.maxRounds, SettleTimeout: a.settings.settleTimeout,
 		DryRun: a.settings.dryRun, CompactWarnings: e.CompactWarnings(),
 	})

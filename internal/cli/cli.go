@@ -19,6 +19,8 @@ import (
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/render"
 	"github.com/tfreplan/tfreplan/internal/run"
+	"github.com/tfreplan/tfreplan/internal/tokens"
+	"github.com/tfreplan/tfreplan/pkg/renew"
 	"github.com/tfreplan/tfreplan/pkg/report"
 	"github.com/tfreplan/tfreplan/pkg/secret"
 )
@@ -42,6 +44,9 @@ type app struct {
 // Main runs tfreplan and returns its exit code. version may be empty.
 func Main(version string, args []string) int {
 	given := args
+	if len(args) == 2 && args[0] == tokens.PluginCommand {
+		return tokenPlugin(args[1])
+	}
 	supervising := len(args) == 1 && args[0] == engine.SuperviseCommand
 	if wrapsTerraform() && !supervising {
 		if isForTerraform(args) {
@@ -72,6 +77,17 @@ func Main(version string, args []string) int {
 		return exitCodes[report.Failed]
 	}
 	return exitCodes[a.outcome]
+}
+
+// tokenPlugin is tfreplan as a provider's exec plugin. It reads no setting of tfreplan's.
+func tokenPlugin(socket string) int {
+	// A cancel reaches all that Terraform has started, and the provider still needs its token.
+	signal.Ignore(stopSignals()...)
+	if err := tokens.Plugin(socket, os.Getenv(renew.RequestVariable), os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, "tfreplan:", run.Sentence(err))
+		return exitCodes[report.Failed]
+	}
+	return 0
 }
 
 // stopSignals returns the signals that cancel a run.
@@ -109,8 +125,8 @@ func (a *app) command(version string) *cobra.Command {
 		Use:   "tfreplan",
 		Short: "Apply an approved Terraform plan after its cluster token has expired",
 		Long: `tfreplan takes the place of "terraform apply PLAN". If the credentials frozen in
-the plan may be dead, it plans again and applies the new plan only if that does
-just what was approved.
+the plan may be dead, it plans again to check that nothing has drifted, and then
+applies the approved plan with new ones. It keeps cluster tokens alive meanwhile.
 
 Each flag can also be set as TFREPLAN_<NAME>, such as TFREPLAN_MAX_AGE=10m.`,
 		Example: `  terraform plan -out=approved.tfplan

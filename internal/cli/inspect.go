@@ -49,6 +49,9 @@ func (a *app) inspect(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer a.close(e)
+	if err := a.settings.checkDecision(); err != nil {
+		return err
+	}
 	plan, err := e.Open(cmd.Context(), e.Resolve(path))
 	if err != nil {
 		return err
@@ -57,7 +60,7 @@ func (a *app) inspect(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	inspection := run.Inspect(plan, opts)
+	inspection := run.Inspect(plan, run.Options{Freshness: opts, Check: run.Check(a.settings.check), Renew: a.settings.renew, Getenv: os.Getenv})
 	inspection.Plan.SHA256 = e.SHA256(plan)
 	applyFlags := flagNames(newApp(io.Discard, io.Discard).applyCommand())
 	inspection.Advice = append(inspection.Advice, ci.AdviseFlags(os.Getenv, applyFlags, inspection.Advice)...)

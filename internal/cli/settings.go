@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/tfreplan/tfreplan/internal/ci"
 	"github.com/tfreplan/tfreplan/internal/engine"
+	"github.com/tfreplan/tfreplan/internal/run"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/freshness"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -24,7 +26,8 @@ type settings struct {
 	download, allowStateChange, dryRun   bool
 	json, noColor                        bool
 	maxAge, settleTimeout                time.Duration
-	policy                               freshness.Policy
+	policy, check                        string
+	renew                                bool
 	maxRounds                            int
 	providers, ignore, refreshVars       []string
 	reportPath, markdownPath, dotenvPath string
@@ -38,10 +41,29 @@ func (s *settings) addGlobal(flags *pflag.FlagSet) {
 
 func (s *settings) addDecision(flags *pflag.FlagSet) {
 	addDuration(flags, &s.maxAge, "max-age", 5*time.Minute, "age past which a plan with cluster changes is made again")
-	s.policy = freshness.Auto
-	flags.Var((*policyValue)(&s.policy), "replan", "`when` to plan again: auto, always, expired (only for a credential about to end) or never")
+	addChoice(flags, &s.policy, "replan", policies, "`when` to plan again: auto, always, expired (only for a credential about to end) or never")
+	addChoice(flags, &s.check, "check", checks, "`what` stops an apply: all (any drift), conflicts (only drift in what the plan acts on) or none")
+	addSwitch(flags, &s.renew, "renew", true, "apply the approved plan with new credentials, and keep its tokens alive")
 	flags.Var(listValue{items: &s.providers, names: true}, "provider", "also treat the provider of this `name` as a cluster's (repeatable)")
 	s.addRefreshVar(flags)
+}
+
+// The first of each is its default.
+var (
+	policies = []string{string(freshness.Auto), string(freshness.Always), string(freshness.Expired), string(freshness.Never)}
+	checks   = []string{string(run.CheckAll), string(run.CheckConflicts), string(run.CheckNone)}
+)
+
+// checkDecision finds flags that contradict each other.
+func (s *settings) checkDecision() error {
+	switch check := run.Check(s.check); {
+	case !s.renew && check != run.CheckAll:
+		return fmt.Errorf("--check=%s applies the approved plan with new credentials, so it cannot go with --renew=false", check)
+	case check == run.CheckNone && freshness.Policy(s.policy) == freshness.Always:
+		return errors.New("--check=none makes no new plan, so it cannot go with --replan=always")
+	default:
+		return nil
+	}
 }
 
 func (s *settings) addRefreshVar(flags *pflag.FlagSet) {
@@ -119,7 +141,7 @@ func (s *settings) driftOptions(config engine.Config) (drift.Options, error) {
 // as before the apply step, one that is not set counts as unchanged.
 func (s *settings) freshnessOptions(plan *planfile.Plan, e *engine.Engine, required bool) (freshness.Options, error) {
 	opts := freshness.Options{
-		Now: time.Now(), MaxAge: s.maxAge, Policy: s.policy, Providers: s.providers,
+		Now: time.Now(), MaxAge: s.maxAge, Policy: freshness.Policy(s.policy), Providers: s.providers,
 		Backend: e.Backend(plan), RefreshVars: map[string]string{},
 	}
 	for _, name := range s.refreshVars {

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-
-	"github.com/tfreplan/tfreplan/pkg/freshness"
 )
 
 // checkText keeps a flag whose value is missing, as with an unset shell variable, from
@@ -123,17 +121,25 @@ func (v *countValue) Set(text string) error {
 func (v *countValue) String() string { return strconv.Itoa(int(*v)) }
 func (v *countValue) Type() string   { return "number" }
 
-type policyValue freshness.Policy
+// choiceValue is one of a few words.
+type choiceValue struct {
+	chosen  *string
+	choices []string
+}
 
-var policies = []string{string(freshness.Auto), string(freshness.Always), string(freshness.Expired), string(freshness.Never)}
+// addChoice adds a flag whose default is the first of its choices.
+func addChoice(flags *pflag.FlagSet, value *string, name string, choices []string, usage string) {
+	*value = choices[0]
+	flags.Var(choiceValue{value, choices}, name, usage)
+}
 
-func (v *policyValue) Set(text string) error {
-	if text = strings.ToLower(text); !slices.Contains(policies, text) {
-		return errors.New("write one of " + strings.Join(policies, ", "))
+func (v choiceValue) Set(text string) error {
+	if text = strings.ToLower(text); !slices.Contains(v.choices, text) {
+		return errors.New("write one of " + strings.Join(v.choices, ", "))
 	}
-	*v = policyValue(text)
+	*v.chosen = text
 	return nil
 }
 
-func (v *policyValue) String() string { return string(*v) }
-func (v *policyValue) Type() string   { return "policy" }
+func (v choiceValue) String() string { return *v.chosen }
+func (v choiceValue) Type() string   { return "choice" }

@@ -158,20 +158,25 @@ func repeat(args []string, flag string, values []string) []string {
 	return args
 }
 
-// Apply applies a plan from Open or Replan.
+// Apply applies a plan from Open, Replan or Derive.
 func (e *Engine) Apply(ctx context.Context, plan *planfile.Plan, out Output) error {
 	path, err := e.pathOf(plan)
 	if err != nil {
 		return err
 	}
-	args := append([]string{"apply", "-json", "-input=false"}, e.flags("apply").args()...)
-	// OpenTofu 1.11 compares today's variables with the plan's. Earlier programs reject any.
-	if plan.Tool == planfile.OpenTofu && atLeast(plan.Version, "1.11") {
-		if args, err = e.withVariables(args, plan); err != nil {
-			return err
-		}
+	args, err := e.withApplyVariables(append([]string{"apply", "-json", "-input=false"}, e.flags("apply").args()...), plan)
+	if err != nil {
+		return err
 	}
 	return e.applyWithOutputs(e.saved(plan).outputs, e.runner(ctx, plan, append(args, path), out))
+}
+
+// withApplyVariables is for OpenTofu 1.11, which compares today's variables with the plan's. Earlier programs reject any.
+func (e *Engine) withApplyVariables(args []string, plan *planfile.Plan) ([]string, error) {
+	if plan.Tool == planfile.OpenTofu && atLeast(plan.Version, "1.11") {
+		return e.withVariables(args, plan)
+	}
+	return args, nil
 }
 
 // StateVersion returns the lineage and serial that the plan's state has now.

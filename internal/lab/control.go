@@ -17,6 +17,9 @@ import (
 // role through Ctl. They find it by LAB_URL, the server's URL.
 func (r *Role) Serve() *httptest.Server {
 	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if r.serveCloud(w, request) {
+			return
+		}
 		var args []string
 		_ = json.NewDecoder(request.Body).Decode(&args) // with none, the usage is the answer
 		answer, err := r.control(append(args, "", "", "", ""))
@@ -33,11 +36,15 @@ const usage = `usage: labctl [-b] COMMAND, where -b means the second cluster (LA
   token                    a new token, likewise
   issued                   how many tokens were issued
   clock OFFSET             move the role's clock
+  life DURATION            give new tokens only this long
+  outlive                  wait until the tokens issued so far have expired by themselves
+  google-key URL           a service account's key, whose tokens come from the role's server at URL
   expire                   kill the tokens issued so far
   await-denial             wait until the server has forgotten the tokens that it accepted
   break FAULT N            401, 403, 503, refuse, stall, eof or reset, through the next N tokens
   api METHOD PATH [BODY]   a request as administrator; ~ is the role's namespace
-  await PATH [TEXT]        wait until an object is there and holds a text`
+  await PATH [TEXT]        wait until an object is there and holds a text
+  finish JOB               mark a job as complete, since no controller does`
 
 func (r *Role) control(args []string) (string, error) {
 	path := func(text string) string {
@@ -55,6 +62,16 @@ func (r *Role) control(args []string) (string, error) {
 		offset, err := time.ParseDuration(args[1])
 		r.SetClock(offset)
 		return "", err
+	case "life":
+		life, err := time.ParseDuration(args[1])
+		r.SetLife(life)
+		return "", err
+	case "outlive":
+		return "", r.Outlive()
+	case "google-key":
+		return googleKey(args[1])
+	case "finish":
+		return "", r.FinishJob(r.Name, args[1])
 	case "expire":
 		return "", r.Expire()
 	case "await-denial":
@@ -75,6 +92,14 @@ func (r *Role) control(args []string) (string, error) {
 	default:
 		return "", fmt.Errorf("%s", usage)
 	}
+}
+
+// FinishJob does what the job controller would when a job's pod has succeeded.
+func (c *Cluster) FinishJob(namespace, name string) error {
+	status := fmt.Sprintf(`{"status": {"startTime": %[1]q, "completionTime": %[1]q, "succeeded": 1, "conditions": [
+		{"type": "SuccessCriteriaMet", "status": "True"}, {"type": "Complete", "status": "True"}]}}`, time.Now().UTC().Format(time.RFC3339))
+	_, err := c.API("PATCH", "/apis/batch/v1/namespaces/"+namespace+"/jobs/"+name+"/status", status)
+	return err
 }
 
 func jsonText(object map[string]string) string {

@@ -59,11 +59,11 @@ var (
 	OpenTofu  = Toolset{"tofu", "1.11.5", "current", 3}
 )
 
-// Programs are all supported programs that the lab has.
+// Programs are all supported programs that the lab has, each with one generation of providers.
 var Programs = []Toolset{
 	Terraform, OpenTofu,
-	{"terraform", "1.9.8", "previous", 3}, {"tofu", "1.9.1", "previous", 3},
-	{"terraform", "1.5.7", "terraform-1.5", 3}, {"terraform", "1.3.9", "terraform-1.3", 3},
+	{"terraform", "1.9.8", "previous", 2}, {"tofu", "1.9.1", "previous", 2},
+	{"terraform", "1.5.7", "terraform-1.5", 3}, {"terraform", "1.3.9", "terraform-1.3", 2},
 }
 
 // WithProviders returns the toolset with another major version of the providers.

@@ -28,13 +28,15 @@ type Role struct {
 	Name     string
 	endpoint *endpoint
 
-	mu       sync.Mutex
-	offset   time.Duration // of its clock
-	cutoff   time.Time     // tokens issued up to then are dead
-	issued   int
-	accepted map[string]time.Time // tokens that the server may still remember, with their dates
-	fault    Fault
-	faultFor int // the fault ends when more tokens than this have been issued
+	mu        sync.Mutex
+	offset    time.Duration // of its clock
+	cutoff    time.Time     // tokens issued up to then are dead
+	life      time.Duration // that a new token has left
+	issued    int
+	lastIssue time.Time            // the latest date on a token that was issued or accepted
+	accepted  map[string]time.Time // tokens that the server may still remember, with their dates
+	fault     Fault
+	faultFor  int // the fault ends when more tokens than this have been issued
 }
 
 // Fault is a way in which a cluster is not ready.
@@ -53,7 +55,7 @@ const (
 
 // NewRole adds a role, which must be closed.
 func (c *Cluster) NewRole() (*Role, error) {
-	r := &Role{Cluster: c, Name: "lab" + strings.ToLower(rand.Text()[:10]), accepted: map[string]time.Time{}}
+	r := &Role{Cluster: c, Name: "lab" + strings.ToLower(rand.Text()[:10]), life: tokenLife, accepted: map[string]time.Time{}}
 	if _, err := c.API("POST", "/api/v1/namespaces", fmt.Sprintf(`{"metadata": {"name": %q}}`, r.Name)); err != nil {
 		return nil, err
 	}
@@ -79,6 +81,23 @@ func (r *Role) SetClock(offset time.Duration) {
 	r.offset = offset
 }
 
+// SetLife shortens the life of the tokens that are issued from now on. They are dated back, so that
+// anyone who knows that an EKS token lasts 15 minutes can see when they end.
+func (r *Role) SetLife(life time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.life = life
+}
+
+// Outlive returns once each token issued or accepted so far has expired, and the server rejects it.
+func (r *Role) Outlive() error {
+	r.mu.Lock()
+	end := r.lastIssue.Add(tokenLife + time.Second - r.offset)
+	r.mu.Unlock()
+	time.Sleep(time.Until(end))
+	return r.AwaitDenial()
+}
+
 // Token issues a token in the format of aws_eks_cluster_auth.
 func (r *Role) Token() (string, error) {
 	r.mu.Lock()
@@ -87,7 +106,8 @@ func (r *Role) Token() (string, error) {
 	if r.issued++; r.fault != "" && r.issued > r.faultFor {
 		r.fault, err = "", r.endpoint.set("")
 	}
-	return NewToken(r.Name, time.Now().Add(r.offset)), err
+	r.lastIssue = time.Now().Add(r.offset + r.life - tokenLife)
+	return NewToken(r.Name, r.lastIssue), err
 }
 
 // NewToken returns an EKS token of an access key, issued at a given time. Its signature is made up.
@@ -166,7 +186,7 @@ func (c *Cluster) review(w http.ResponseWriter, request *http.Request) {
 	}
 	// Whatever does not parse names no role, and is rejected for that.
 	_ = json.NewDecoder(request.Body).Decode(&review)
-	signed, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(review.Spec.Token, tokenPrefix))
+	signed, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(strings.TrimPrefix(review.Spec.Token, googlePrefix), tokenPrefix))
 	_, rawQuery, _ := strings.Cut(string(signed), "?")
 	query, _ := url.ParseQuery(rawQuery)
 	issued, _ := time.Parse(amzDate, query.Get("X-Amz-Date"))
@@ -191,6 +211,9 @@ func (r *Role) judge(token string, issued time.Time) (status reviewStatus) {
 	defer r.mu.Unlock()
 	if r.dead(issued) {
 		return status
+	}
+	if r.issued == 0 && issued.After(r.lastIssue) { // the AWS provider signs its own
+		r.lastIssue = issued
 	}
 	status.Authenticated, status.User.Name = true, "arn:aws:sts::123456789012:assumed-role/deploy/"+r.Name
 	if r.fault != Powerless {

@@ -23,6 +23,12 @@ func Inspection(i report.Inspection, now time.Time) string {
 	text += section("Frozen credentials", listed(plan.Credentials, func(c report.Credential) string {
 		return fmt.Sprintf("%s from %s, %s", c.Kind, c.Source, expiry(c.Expires, now))
 	}))
+	text += section("Cluster tokens during the apply", listed(i.Logins, func(l report.Login) string {
+		if l.KeptAlive {
+			return fmt.Sprintf("%s: kept alive, with new ones from %s", l.Provider, l.Source)
+		}
+		return fmt.Sprintf("%s: not kept alive, because %s", l.Provider, l.Reason)
+	}))
 	text += section("Permanent fix", listed(i.Advice, func(line string) string { return "* " + line }))
 	text += section("Why", listed(i.Reasons, func(r report.Reason) string { return r.Text }))
 	switch {

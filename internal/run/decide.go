@@ -3,16 +3,48 @@ package run
 import (
 	"context"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/tfreplan/tfreplan/pkg/freshness"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
+	"github.com/tfreplan/tfreplan/pkg/renew"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
 // Inspect says what an apply would do with a plan now, without starting anything.
-func Inspect(plan *planfile.Plan, opts freshness.Options) report.Inspection {
-	inspection := freshness.Decide(plan, opts)
+// It uses the Freshness, Check, Renew and Getenv of the options.
+func Inspect(plan *planfile.Plan, opts Options) report.Inspection {
+	inspection := choosePath(plan, opts)
+	for _, login := range renew.New(plan, nil, renew.Options{Getenv: opts.Getenv, Providers: opts.Freshness.Providers}).Logins() {
+		if login.KeptAlive && !opts.Renew {
+			login.Login = report.Login{Provider: login.Provider, Reason: "--renew=false is set"}
+		}
+		inspection.Logins = append(inspection.Logins, login.Login)
+	}
+	for _, pending := range inspection.Plan.Pending {
+		if plan.Partial && pending.Cluster {
+			inspection.Logins = append(inspection.Logins, report.Login{Provider: path.Base(pending.Provider), Reason: cannotBeEdited})
+		}
+	}
+	return inspection
+}
+
+const cannotBeEdited = "the plan is encrypted or of a newer format, so it cannot be edited"
+
+// choosePath says whether to plan again, and finds what rules an apply out.
+func choosePath(plan *planfile.Plan, opts Options) report.Inspection {
+	skipsCheck := opts.Check == CheckNone && opts.Freshness.Policy != freshness.Never
+	if skipsCheck {
+		opts.Freshness.Policy = freshness.Expired
+	}
+	inspection := freshness.Decide(plan, opts.Freshness)
+	// Any credential but the backend's can be renewed without a new plan.
+	needsPlan := slices.ContainsFunc(inspection.Reasons, func(reason report.Reason) bool { return reason.Code == "backend-credential" })
+	if skipsCheck && !needsPlan && !plan.Partial {
+		inspection.Path, inspection.Reasons = report.Direct, []report.Reason{{Code: "policy", Text: "--check=none is set"}}
+	}
 	switch {
 	case plan.Errored:
 		inspection.Obstacle = "The plan is incomplete, because planning failed. Fix that error and make a new plan."
@@ -27,7 +59,7 @@ const opaque = "this one is encrypted or of a newer format, and show -json leave
 
 // decide chooses the path, and checks all that can be checked before Terraform runs.
 func (r *run) decide(ctx context.Context) *stop {
-	r.decision = Inspect(r.approved, r.Freshness)
+	r.decision = choosePath(r.approved, r.Options)
 	r.report.Plan, r.report.Path, r.report.Reasons = &r.decision.Plan, r.decision.Path, r.decision.Reasons
 
 	if r.Engine.Bare() && r.adviseDir() != nil {
@@ -47,6 +79,9 @@ func (r *run) decide(ctx context.Context) *stop {
 	r.announcePath()
 	if r.approved.Partial {
 		r.Out.Announce("warning: this plan does not show its workspace, so it goes to the selected one, " + r.Workspace)
+	}
+	if r.Renew && r.approved.Partial && slices.ContainsFunc(r.decision.Plan.Pending, func(p report.Pending) bool { return p.Cluster }) {
+		r.Out.Announce("no token will be kept alive during the apply: " + cannotBeEdited)
 	}
 	if r.DryRun && r.report.Path == report.Direct && !r.approved.Partial {
 		return r.checkState(ctx)
@@ -95,8 +130,12 @@ func (r *run) stale() *stop {
 			Cause: "another apply ran, or this plan was applied before",
 		}})
 	}
-	r.report.Path = report.Replan
-	r.report.Reasons = []report.Reason{{Code: "stale", Text: "the state was written after the plan was made, and --allow-state-change is set"}}
-	r.announcePath()
+	r.replanBecause("stale", "the state was written after the plan was made, and --allow-state-change is set")
 	return nil
+}
+
+// replanBecause leaves the direct path before any step has begun.
+func (r *run) replanBecause(code, reason string) {
+	r.report.Path, r.report.Reasons = report.Replan, []report.Reason{{Code: code, Text: reason}}
+	r.announcePath()
 }

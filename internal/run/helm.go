@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/tfreplan/tfreplan/internal/applylog"
-	"github.com/tfreplan/tfreplan/pkg/freshness"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
+	"github.com/tfreplan/tfreplan/pkg/renew"
 )
 
 // From version 3, the Helm provider takes any error in reading a release to mean that
@@ -34,37 +34,77 @@ func (r *run) lostReleases(fresh *planfile.Plan) (lost []string) {
 }
 
 func (r *run) adviseLost(lost []string) []string {
+	if len(lost) == 0 {
+		return nil
+	}
 	return []string{r.Scrubber.MaskAll(fmt.Sprintf("The Helm provider also loses a release that it is not allowed to read. If `%s` finds it, check this step's access to the cluster.",
 		r.subject(lost[0], true).Helm("status")))}
 }
 
-// doubtedDeletes returns the releases whose logged delete may have met a dead token.
+// doubtedDeletes returns the releases whose logged delete may have met a dead token. A delete
+// counts only if its token is known to have been alive, or if something later shows that it was.
 func (r *run) doubtedDeletes(this *round) (doubted []string) {
+	if !slices.ContainsFunc(this.log.Operations, r.isUncheckedDelete) {
+		return nil
+	}
 	reads := map[string]time.Time{}
 	for _, op := range this.log.Operations {
 		if op.Action == applylog.Read && op.Status == applylog.Succeeded {
 			reads[op.Address] = op.Started
 		}
 	}
-	expiries := map[planfile.Provider]time.Time{}
+	known := map[planfile.Provider]renew.Lifetime{}
+	lifetime := func(provider planfile.Provider) renew.Lifetime {
+		if _, done := known[provider]; !done {
+			known[provider] = this.plan.edits.Lifetime(provider, reads)
+		}
+		return known[provider]
+	}
 	for _, op := range this.log.Operations {
-		if !r.isBlindDelete(op) {
+		if !r.isUncheckedDelete(op) {
 			continue
 		}
-		provider := r.providerOf(op.Address)
-		expiry, known := expiries[provider]
-		if !known {
-			expiry = freshness.Expiry(this.plan.Plan, provider, reads)
-			expiries[provider] = expiry
+		alive, served := r.servedTokenWasAlive(this, op)
+		if !served {
+			life := lifetime(r.providerOf(op.Address))
+			alive = !life.Unknown && (life.AliveUntil.IsZero() || life.AliveUntil.After(op.Ended)) || r.acceptedLater(this, op, lifetime)
 		}
-		if !expiry.IsZero() && op.Ended.After(expiry) || r.deniedNext(this, op) {
+		if !alive || r.deniedNext(this, op) {
 			doubted = append(doubted, op.Address)
 		}
 	}
 	return doubted
 }
 
-func (r *run) isBlindDelete(op applylog.Operation) bool {
+// servedTokenWasAlive asks the token server about a step. served is false if its provider does not use the server.
+func (r *run) servedTokenWasAlive(this *round, op applylog.Operation) (alive, served bool) {
+	var anyAsked, anyDead bool
+	// OpenTofu's log does not say which instance of a provider a step went through.
+	for _, login := range this.plan.logins {
+		if login.Address == r.providerOf(op.Address).Address {
+			alive, asked := this.tokens.WasAlive(login.Provider, op.Started, op.Ended)
+			served, anyAsked, anyDead = true, anyAsked || asked, anyDead || asked && !alive
+		}
+	}
+	return anyAsked && !anyDead, served
+}
+
+// acceptedLater reports whether the cluster took a request with a delete's token after that delete.
+func (r *run) acceptedLater(this *round, deleted applylog.Operation, lifetime func(planfile.Provider) renew.Lifetime) bool {
+	provider := r.providerOf(deleted.Address)
+	return slices.ContainsFunc(this.log.Operations, func(op applylog.Operation) bool {
+		// Some reads, such as of helm_template, do not reach the cluster.
+		if op.Status != applylog.Succeeded || op.Action == applylog.Read || !op.Started.After(deleted.Ended) || r.isUncheckedDelete(op) || !r.isCluster(op.Address) {
+			return false
+		}
+		other := r.providerOf(op.Address)
+		_, served := r.servedTokenWasAlive(this, op)
+		return other == provider || !served && lifetime(provider).Token != "" && lifetime(other).Token == lifetime(provider).Token
+	})
+}
+
+// isUncheckedDelete reports whether an operation is a delete that Helm calls done whatever the cluster answers.
+func (r *run) isUncheckedDelete(op applylog.Operation) bool {
 	if op.Action != applylog.Delete || op.Status != applylog.Succeeded {
 		return false
 	}
@@ -72,11 +112,11 @@ func (r *run) isBlindDelete(op applylog.Operation) bool {
 	return strings.HasSuffix(source, "/helm") && !strings.HasPrefix(r.approved.Providers[source], "2.")
 }
 
-// moment is how soon after a delete another provider's rejection still tells of the token at the delete.
-const moment = 2 * time.Second
+// If another provider is rejected this soon after a delete, we assume that the token had already expired.
+const soonAfter = 2 * time.Second
 
 // deniedNext reports whether the cluster turned away the next thing after a delete
-// that would show a dead token. Another blind delete shows nothing.
+// that would show a dead token. Another unchecked delete shows nothing.
 func (r *run) deniedNext(this *round, deleted applylog.Operation) bool {
 	denied := func(op applylog.Operation) bool {
 		return op.Status == applylog.Failed && slices.ContainsFunc(this.problems, func(p problem) bool {
@@ -88,12 +128,12 @@ func (r *run) deniedNext(this *round, deleted applylog.Operation) bool {
 	for _, op := range this.log.Operations { // in the order of their start
 		same := r.providerOf(op.Address) == provider
 		switch {
-		case r.isBlindDelete(op) || !r.isCluster(op.Address):
+		case r.isUncheckedDelete(op) || !r.isCluster(op.Address):
 		case same && op.Status == applylog.Succeeded && op.Started.After(deleted.Ended):
 			return false
 		case same && denied(op):
 			return true
-		case denied(op) && alias(r.providerOf(op.Address)) == alias(provider) && op.Started.Before(deleted.Ended.Add(moment)):
+		case denied(op) && alias(r.providerOf(op.Address)) == alias(provider) && op.Started.Before(deleted.Ended.Add(soonAfter)):
 			suspicious = true
 		}
 	}

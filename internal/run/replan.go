@@ -13,55 +13,67 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
-// matchingPlan plans again until it has a plan that matches what is left of the approved one.
-func (r *run) matchingPlan(ctx context.Context) (*planfile.Plan, *stop) {
-	opts := r.Drift
-	opts.Progress = r.earlierRounds()
+// comparer is drift.Compare, or a comparison that lets more through.
+type comparer func(approved, fresh *planfile.Plan, opts drift.Options) report.Comparison
+
+// checkedPlan is a fresh plan and what a comparison with the approved one found.
+type checkedPlan struct {
+	report.Comparison
+	fresh   *planfile.Plan
+	compare comparer
+	opts    drift.Options
+}
+
+func judge(approved, fresh *planfile.Plan, compare comparer, opts drift.Options) checkedPlan {
+	return checkedPlan{compare(approved, fresh, opts), fresh, compare, opts}
+}
+
+func (c checkedPlan) tolerates(kind report.Kind) bool {
+	return slices.ContainsFunc(c.Tolerated, func(d report.Difference) bool { return d.Kind == kind })
+}
+
+// replan makes a fresh plan with the options of request, and compares it with the approved one.
+// It tries again as long as the cluster may be settling.
+func (r *run) replan(ctx context.Context, request *planfile.Plan, compare comparer, opts drift.Options) (checkedPlan, *stop) {
 	for {
 		log := r.newLog(true)
-		fresh, err := r.Engine.Replan(ctx, r.approved, r.progress.Replacements(r.approved), log)
-		if log.Close(err); err != nil || ctx.Err() != nil {
+		fresh, err := r.Engine.Replan(ctx, request, r.progress.Replacements(r.approved), log)
+		log.Close(err)
+		if err != nil || ctx.Err() != nil {
 			if stop := r.afterFailedPlan(ctx, r.classify(log)); stop != nil {
-				return nil, stop
+				return checkedPlan{}, stop
 			}
 			continue
 		}
 		r.Scrubber.Learn(fresh)
-		comparison := drift.Compare(r.approved, fresh, opts)
-		if len(comparison.Differences) == 0 {
-			r.accept(fresh, comparison)
-			return fresh, nil
-		}
+		checked := judge(r.approved, fresh, compare, opts)
 		lost := r.lostReleases(fresh)
-		if len(lost) > 0 {
-			trouble := "the new plan lost " + strings.Join(lost, ", ") + ", as Helm does when it is denied"
-			if r.wait(ctx, applylog.Unauthorized, trouble) {
-				continue
-			}
+		if len(checked.Differences) == 0 || len(lost) == 0 ||
+			!r.wait(ctx, applylog.Unauthorized, "the new plan lost "+strings.Join(lost, ", ")+", as Helm does when it is denied") {
+			return checked, nil
 		}
-		if comparison = explain(ctx, r.Engine, r.approved, fresh, opts, comparison, r.Out); ctx.Err() != nil {
-			return nil, interrupted()
-		}
-		r.Scrubber.Learn(r.approved)
-		r.Scrubber.Learn(fresh)
-		r.tolerate(comparison.Tolerated)
-		stop := r.drifted(comparison.Differences)
-		stop.advice = append(adviseUnusedIgnore(opts, comparison), stop.advice...)
-		if len(lost) > 0 {
-			stop.advice = append(r.adviseLost(lost), stop.advice...)
-		}
-		return nil, stop
 	}
 }
 
-func (r *run) accept(fresh *planfile.Plan, comparison report.Comparison) {
-	r.tolerate(comparison.Tolerated)
-	r.progress.Plans = append(r.progress.Plans, fresh)
-	if r.stage == notStarted {
-		r.Out.Announce("the new plan matches the approved one")
-		return
+// refuse returns the stop for a fresh plan with differences. ways are other ways out, to be advised last.
+func (r *run) refuse(ctx context.Context, checked checkedPlan, ways ...string) *stop {
+	comparison := explain(ctx, r.Engine, r.approved, checked, r.Out)
+	if ctx.Err() != nil {
+		return interrupted()
 	}
-	r.Out.Announce("the new plan matches what is left of the approved one")
+	r.Scrubber.Learn(r.approved)
+	r.Scrubber.Learn(checked.fresh)
+	r.tolerate(comparison.Tolerated)
+	stop := r.drifted(comparison.Differences)
+	stop.advice = slices.Concat(r.adviseLost(r.lostReleases(checked.fresh)), adviseUnusedIgnore(checked.opts, comparison), stop.advice, ways)
+	return stop
+}
+
+// accept records a fresh plan in which the comparison found no difference.
+func (r *run) accept(checked checkedPlan, announcement string) {
+	r.tolerate(checked.Tolerated)
+	r.progress.Plans = append(r.progress.Plans, checked.fresh)
+	r.Out.Announce(announcement)
 }
 
 func (r *run) tolerate(differences []report.Difference) {
@@ -110,11 +122,12 @@ type Masker interface {
 
 // Diff compares two plans, with values where they differ and it is safe to show them.
 func Diff(ctx context.Context, masker Masker, approved, fresh *planfile.Plan, opts drift.Options, out Printer) report.Comparison {
-	return explain(ctx, masker, approved, fresh, opts, drift.Compare(approved, fresh, opts), out)
+	return explain(ctx, masker, approved, judge(approved, fresh, drift.Compare, opts), out)
 }
 
 // explain repeats a comparison with the sensitivity masks, if it has values to show.
-func explain(ctx context.Context, masker Masker, approved, fresh *planfile.Plan, opts drift.Options, bare report.Comparison, out Printer) report.Comparison {
+func explain(ctx context.Context, masker Masker, approved *planfile.Plan, checked checkedPlan, out Printer) report.Comparison {
+	bare, fresh := checked.Comparison, checked.fresh
 	if !slices.ContainsFunc(bare.Differences, hasValues) {
 		return bare
 	}
@@ -131,10 +144,10 @@ func explain(ctx context.Context, masker Masker, approved, fresh *planfile.Plan,
 			return bare
 		}
 	}
-	return drift.Compare(approved, fresh, opts)
+	return checked.compare(approved, fresh, checked.opts)
 }
 
 func hasValues(d report.Difference) bool {
-	return d.Kind == report.NewValue || d.Kind == report.OldValue || d.Kind == report.Identity ||
+	return d.Kind == report.NewValue || d.Kind == report.OldValue || d.Kind == report.Identity || d.Kind == report.MovedOn ||
 		d.Kind == report.StepChanged && d.Approved == "" || len(d.Lines) > 0
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tfreplan/tfreplan/internal/applylog"
+	"github.com/tfreplan/tfreplan/internal/tokens"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
@@ -18,6 +19,10 @@ type round struct {
 	problems []problem
 	// signalled is set if tfreplan was told to stop during it.
 	signalled bool
+	// rejected is set if Terraform turned down our copy of the plan, and did nothing.
+	rejected bool
+	// tokens knows which tokens the providers were given.
+	tokens *tokens.Server
 	// doubted are the Helm releases whose delete cannot be believed.
 	doubted []string
 }
@@ -27,15 +32,21 @@ func (r *run) newLog(planning bool) *applylog.Log {
 }
 
 func (r *run) apply(ctx context.Context, plan roundPlan) *round {
-	entry := report.Round{Number: len(r.report.Rounds) + 1, Path: plan.path, Plan: plan.kind, Started: r.Clock.Now().UTC(), Finished: []report.Step{}}
-	this := &round{plan: plan, log: r.newLog(false)}
+	entry := report.Round{Number: len(r.report.Rounds) + 1, Path: r.report.Path, Plan: plan.kind, Started: r.Clock.Now().UTC(), Finished: []report.Step{}}
+	if r.stage > notStarted {
+		entry.Path = report.Replan
+	}
+	server, stopServing := r.serveTokens(plan)
+	this := &round{plan: plan, log: r.newLog(false), tokens: server}
 	this.failure = r.Engine.Apply(ctx, plan.Plan, this.log)
+	stopServing()
 	this.log.Close(this.failure)
 	this.signalled, this.problems = ctx.Err() != nil, r.classify(this.log)
 	this.doubted = r.doubtedDeletes(this)
 
 	entry.Seconds, entry.Errors = r.Clock.Now().Sub(entry.Started).Seconds(), r.errors(this.problems)
-	if !only(this.problems, applylog.Stale) {
+	this.rejected = r.wasRejected(ctx, this)
+	if !this.rejected && !only(this.problems, applylog.Stale) {
 		entry.Finished = r.record(this)
 	}
 	r.report.Rounds = append(r.report.Rounds, entry)
@@ -46,6 +57,10 @@ func (r *run) apply(ctx context.Context, plan roundPlan) *round {
 func (r *run) record(this *round) []report.Step {
 	if r.stage == notStarted {
 		r.progress.Lineage, r.progress.Serial = this.plan.State.Lineage, this.plan.State.Serial
+		if len(r.progress.Plans) == 0 && this.plan.edits.Exchanged() {
+			// A later round has to know the credentials of this one for rotations too.
+			r.progress.Plans = append(r.progress.Plans, r.asIfPlanned(this.plan))
+		}
 	}
 	r.advance(attempted)
 	finished := []report.Step{}

@@ -1,8 +1,14 @@
-// Package run is the flow of `tfreplan apply`: decide, re-plan, compare, apply, resume.
+// Package run is the flow of `tfreplan apply`: decide, re-plan, compare, renew, apply, resume.
+//
+// Read it in this order. run.go has the loop. decide.go says whether to plan again. choose.go
+// picks the plan file that a round applies, and is where "nothing unapproved" is kept. round.go
+// applies it and records what was done. resume.go says whether a failed round may have another
+// after it, and verdict.go words the result.
 package run
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/tfreplan/tfreplan/internal/engine"
@@ -24,6 +30,10 @@ type Engine interface {
 	LikelierDir(plan *planfile.Plan, planPath string) string
 	Bare() bool
 	Rescue(state []byte) (path string, err error)
+	File(plan *planfile.Plan) ([]byte, error)
+	Derive(original *planfile.Plan, renewed []byte) (*planfile.Plan, error)
+	NewDir() (string, error)
+	Mint(ctx context.Context, from *planfile.Plan, minting engine.MintingPlan, out engine.Output) (state []byte, err error)
 }
 
 // Clock tells the time and waits. Sleep ends early when the context does.
@@ -48,8 +58,16 @@ type Options struct {
 	Out      Printer
 	Scrubber *secret.Scrubber
 
-	Freshness     freshness.Options
-	Drift         drift.Options
+	Freshness freshness.Options
+	Drift     drift.Options
+	Check     Check
+	// Renew turns on renewed plans, and keeping tokens alive.
+	Renew bool
+	// Self is the path of tfreplan, which providers run as their exec plugin.
+	Self string
+	// Getenv reads the environment that Terraform runs in.
+	Getenv func(name string) string
+
 	Dir, PlanPath string
 	// Workspace is the one that is selected.
 	Workspace       string
@@ -67,6 +85,13 @@ type run struct {
 	stage    stage
 	progress drift.Progress
 	retries  retries
+
+	renewal renewal
+	// hasFallenBack is set once Terraform has rejected a renewed plan.
+	hasFallenBack bool
+	// renewalsLock guards report.Renewals, to which the token server adds during an apply.
+	renewalsLock sync.Mutex
+
 	// notes say how far a step that is not done got, by address.
 	notes map[string]string
 	// providers is an index of the approved plan, built when first needed.
@@ -77,6 +102,9 @@ type run struct {
 func Apply(ctx context.Context, approved *planfile.Plan, opts Options) *report.Report {
 	r := &run{Options: opts, approved: approved, report: report.New(), notes: map[string]string{}}
 	r.progress.Work = map[string]drift.Work{}
+	if opts.Renew {
+		r.renewal = renewalByRead
+	}
 	r.Scrubber.Learn(approved)
 	r.conclude(r.loop(ctx))
 	return r.report
@@ -93,6 +121,10 @@ func (r *run) loop(ctx context.Context) *stop {
 			return stop
 		}
 		round := r.apply(ctx, plan)
+		if round.rejected {
+			r.fallBack(round)
+			continue
+		}
 		if stop = r.confirm(round); stop != nil || round.failure == nil {
 			return stop
 		}
@@ -100,13 +132,4 @@ func (r *run) loop(ctx context.Context) *stop {
 			return stop
 		}
 	}
-}
-
-// nextPlan returns the plan file for the next round.
-func (r *run) nextPlan(ctx context.Context) (roundPlan, *stop) {
-	if r.stage == notStarted && r.report.Path == report.Direct {
-		return roundPlan{Plan: r.approved, kind: report.ApprovedPlan, path: report.Direct}, nil
-	}
-	fresh, stop := r.matchingPlan(ctx)
-	return roundPlan{Plan: fresh, kind: report.FreshPlan, path: report.Replan}, stop
 }

@@ -3,6 +3,7 @@ package run
 import (
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
+	"github.com/tfreplan/tfreplan/pkg/renew"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
@@ -36,6 +37,13 @@ func (r *run) earlierRounds() *drift.Progress {
 type roundPlan struct {
 	*planfile.Plan
 	kind report.PlanKind
-	// path says whether a re-plan came before the round.
-	path report.Path
+	// edits knows how the file differs from the plan that it is a copy of, and how long its credentials last.
+	edits *renew.Plan
+	// file is the bytes of the copy. It is nil for a plan that is applied as it is.
+	file []byte
+	// addsReads is set if the copy makes Terraform read a data source again.
+	addsReads bool
+	// logins are those of the providers that ask for their tokens at socket.
+	logins []*renew.Login
+	socket string
 }

@@ -77,10 +77,15 @@ func withoutNotes(steps []report.Step) []report.Step {
 
 func (r *run) appliedSummary(total int) string {
 	how := "from the saved plan"
-	if rounds := len(r.report.Rounds); rounds > 1 {
-		how = fmt.Sprintf("in %d rounds", rounds)
-	} else if r.report.Path == report.Replan {
+	switch rounds := r.report.Rounds; {
+	case len(rounds) > 1:
+		how = fmt.Sprintf("in %d rounds", len(rounds))
+	case rounds[0].Plan == report.FreshPlan:
 		how = "from a new plan that matched it"
+	case r.report.Path == report.Replan && r.checksAll():
+		how += ", after a new plan matched it"
+	case r.report.Path == report.Replan && r.Check == CheckConflicts:
+		how += ", after a check found no conflict"
 	}
 	return fmt.Sprintf("The approved plan (%s) is done, %s.", count(total, "step"), how)
 }

@@ -224,3 +224,15 @@ func (w *world) Now() time.Time                                { return w.now }
 func (w *world) Sleep(_ context.Context, d time.Duration) {
 	w.slept, w.now = append(w.slept, d), w.now.Add(d)
 }
+
+// The model's plans have no file, so a run on it has renewal off. TestRenewal uses real plan files.
+func (w *world) File(*planfile.Plan) ([]byte, error) { return nil, errNoFile }
+func (w *world) NewDir() (string, error)             { return "", errNoFile }
+
+func (w *world) Derive(*planfile.Plan, []byte) (*planfile.Plan, error) { return nil, errNoFile }
+
+func (w *world) Mint(context.Context, *planfile.Plan, engine.MintingPlan, engine.Output) ([]byte, error) {
+	return nil, errNoFile
+}
+
+var errNoFile = errors.New("the model has no plan files")

@@ -1,0 +1,202 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tfreplan/tfreplan/pkg/drift"
+	"github.com/tfreplan/tfreplan/pkg/freshness"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
+	"github.com/tfreplan/tfreplan/pkg/report"
+)
+
+// This file chooses the plan file that a round applies. There are only two possibilities:
+//
+//   - the approved plan, perhaps with new credentials, which package renew checks to be all that differs;
+//   - a fresh plan, which is returned only by freshPlan and resumedPlan, after drift.Compare has
+//     found no difference in it.
+
+// Check says what stops an apply.
+type Check string
+
+// The checks. The zero Check is CheckAll.
+const (
+	CheckAll       Check = "all"       // any drift
+	CheckConflicts Check = "conflicts" // only drift in what the approved steps act on
+	CheckNone      Check = "none"      // only what would stop `terraform apply PLAN`
+)
+
+// checksAll is also true where the approved plan cannot be renewed, since a fresh one is then applied.
+func (r *run) checksAll() bool {
+	return r.Check != CheckConflicts && r.Check != CheckNone || r.renewal == renewalOff
+}
+
+// nextPlan returns the plan file for the next round.
+func (r *run) nextPlan(ctx context.Context) (roundPlan, *stop) {
+	switch {
+	case r.stage > notStarted:
+		return r.resumedPlan(ctx)
+	case r.report.Path == report.Direct:
+		return r.withoutReplan(ctx)
+	case r.checksAll():
+		return r.afterFullCheck(ctx)
+	default:
+		return r.afterConflictCheck(ctx)
+	}
+}
+
+func (r *run) withoutReplan(ctx context.Context) (roundPlan, *stop) {
+	if !r.Renew || r.approved.Partial {
+		return r.unedited(r.approved, report.ApprovedPlan), nil
+	}
+	plan, expired, err := r.renewedAlone(ctx)
+	var drifted *driftError
+	switch {
+	case err == nil:
+		return plan, nil
+	case ctx.Err() != nil:
+		return plan, interrupted()
+	case errors.As(err, &drifted):
+		return plan, r.drifted(drifted.differences)
+	case r.Freshness.Policy != freshness.Never:
+		r.replanBecause("credential", "the approved plan cannot be renewed without that: "+r.Scrubber.MaskAll(err.Error()))
+		return r.nextPlan(ctx)
+	case expired:
+		return plan, &stop{
+			reason: "A credential that the plan needs has expired, and could not be renewed: " + r.Scrubber.MaskAll(err.Error()) + ".",
+			advice: []string{"Run this again without --replan=never, so that a new plan can supply the credential."},
+		}
+	default:
+		r.warn("the approved plan is applied with a credential that is about to end", err)
+		return r.withPlugin(r.approved, report.ApprovedPlan), nil
+	}
+}
+
+// afterFullCheck plans again, and goes on only if nothing has drifted.
+func (r *run) afterFullCheck(ctx context.Context) (roundPlan, *stop) {
+	opts := r.Drift
+	opts.ApplyApproved = r.renewal != renewalOff
+	checked, stop := r.replan(ctx, r.approved, drift.Compare, opts)
+	if stop != nil {
+		return roundPlan{}, stop
+	}
+	if len(checked.Differences) > 0 {
+		return roundPlan{}, r.refuse(ctx, checked, r.offerConflictCheck(checked)...)
+	}
+	if r.renewal == renewalOff {
+		return r.freshPlan(checked, "the new plan matches the approved one"), nil
+	}
+	obstacle := r.needForFresh(checked)
+	if obstacle == nil {
+		var plan roundPlan
+		if plan, obstacle = r.renewedFrom(checked.fresh, true); obstacle == nil {
+			r.accept(checked, "the new plan matches the approved one")
+			return plan, nil
+		}
+	}
+	r.Out.Announce("only the new plan can be applied, not the approved one: " + r.Scrubber.MaskAll(obstacle.Error()))
+	// What is harmless while the approved plan is applied, such as another plantimestamp(), now counts.
+	opts.ApplyApproved = false
+	if checked = judge(r.approved, checked.fresh, drift.Compare, opts); len(checked.Differences) > 0 {
+		return roundPlan{}, r.refuse(ctx, checked)
+	}
+	return r.freshPlan(checked, "the new plan matches the approved one"), nil
+}
+
+// needForFresh says why the approved plan cannot be applied although a fresh one matches it, or is nil.
+func (r *run) needForFresh(checked checkedPlan) error {
+	switch moved := drift.MovedOn(r.approved, checked.fresh); {
+	case checked.tolerates(report.State):
+		return errStateChanged
+	case checked.tolerates(report.Ignored):
+		return errors.New("--ignore lets a value differ")
+	case len(moved) > 0:
+		return errors.New(moved[0].Address + " has changed at " + moved[0].Path + ", and the approved update could put the old value back")
+	default:
+		return nil
+	}
+}
+
+var errStateChanged = errors.New("the state was written after the approved plan was made")
+
+// freshPlan returns a fresh plan in which drift.Compare has found no difference, as the one to apply.
+func (r *run) freshPlan(checked checkedPlan, announcement string) roundPlan {
+	r.accept(checked, announcement)
+	return r.withPlugin(checked.fresh, report.FreshPlan)
+}
+
+// afterConflictCheck refreshes the objects of the approved steps, and goes on unless they are in conflict.
+func (r *run) afterConflictCheck(ctx context.Context) (roundPlan, *stop) {
+	compare := drift.Conflicts
+	if r.Check == CheckNone {
+		compare = foreignPlan
+	}
+	checked, stop := r.replan(ctx, narrowed(r.approved, r.earlierRounds().Remaining(r.approved)), compare, r.Drift)
+	if stop != nil {
+		return roundPlan{}, stop
+	}
+	var obstacle error
+	switch isOther := func(d report.Difference) bool { return d.Kind != report.MovedOn }; {
+	case slices.ContainsFunc(checked.Differences, isOther):
+		return roundPlan{}, r.refuse(ctx, checked)
+	case len(checked.Differences) > 0:
+		obstacle = errors.New(checked.Differences[0].Address + " " + checked.Differences[0].Message)
+	case checked.tolerates(report.State):
+		obstacle = errStateChanged
+	default:
+		var plan roundPlan
+		if plan, obstacle = r.renewedFrom(checked.fresh, false); obstacle == nil {
+			// This fresh plan may lack approved steps, so it does not join those that matched.
+			r.tolerate(checked.Tolerated)
+			r.Out.Announce("nothing conflicts with the approved plan")
+			return plan, nil
+		}
+	}
+	r.Out.Announce("only a new plan can be applied, so planning again in full, and refusing any drift: " + r.Scrubber.MaskAll(obstacle.Error()))
+	full, stop := r.replan(ctx, r.approved, drift.Compare, r.Drift)
+	switch {
+	case stop != nil:
+		return roundPlan{}, stop
+	case len(full.Differences) == 0:
+		return r.freshPlan(full, "the new plan matches the approved one"), nil
+	case len(checked.Differences) > 0:
+		return roundPlan{}, r.refuse(ctx, checked)
+	default:
+		return roundPlan{}, r.refuse(ctx, full)
+	}
+}
+
+// foreignPlan is the comparison of --check=none, which re-plans only to get a credential. It finds
+// what would make that the credential of another state or configuration.
+func foreignPlan(approved, fresh *planfile.Plan, opts drift.Options) report.Comparison {
+	comparison := drift.Conflicts(approved, fresh, opts)
+	aboutObjects := []report.Kind{report.StepMissing, report.Identity, report.OldValue, report.MovedOn, report.HiddenInput}
+	comparison.Differences = slices.DeleteFunc(comparison.Differences, func(d report.Difference) bool { return slices.Contains(aboutObjects, d.Kind) })
+	return comparison
+}
+
+// offerConflictCheck returns the advice to pass --check=conflicts, if that would let a refused plan through.
+func (r *run) offerConflictCheck(refused checkedPlan) []string {
+	if r.renewal == renewalOff {
+		return nil
+	}
+	conflicts := judge(r.approved, refused.fresh, drift.Conflicts, r.Drift)
+	if len(conflicts.Differences) > 0 || conflicts.tolerates(report.State) {
+		return nil
+	}
+	if _, err := r.renewedFrom(refused.fresh, false); err != nil {
+		return nil
+	}
+	return []string{"None of this conflicts with the approved steps. To apply just those, with the approved values, and leave the rest for the next plan, add to the apply step: --check=conflicts"}
+}
+
+// narrowed returns the request to plan again as the approved plan was made, but only for some addresses.
+func narrowed(approved *planfile.Plan, targets []string) *planfile.Plan {
+	if len(targets) == 0 || approved.Mode == planfile.RefreshOnly {
+		return approved
+	}
+	request := *approved
+	request.Targets, request.Excludes = targets, nil
+	return &request
+}

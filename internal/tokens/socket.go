@@ -1,0 +1,105 @@
+package tokens
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/tfreplan/tfreplan/pkg/renew"
+)
+
+// PluginCommand is the hidden command under which tfreplan is the exec plugin. Its one argument is the server's socket.
+const PluginCommand = "token-plugin"
+
+// question and reply are the one exchange on a connection.
+type question struct {
+	renew.Request
+	// Process is the provider's, which started the plugin.
+	Process int
+}
+
+type reply struct {
+	Token   string
+	RenewAt time.Time
+	Error   string
+}
+
+// Listen answers on a socket until stop is called, which also ends any mint that is under way and
+// removes the socket. The socket's directory must be one that only this user can enter.
+func (s *Server) Listen(socket string) (stop func(), err error) {
+	var listener *net.UnixListener
+	err = withShortPath(socket, func(path string) (err error) {
+		listener, err = net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false) // the short path is no longer valid
+	// This context is not the run's: after a cancel, Terraform needs tokens to finish what it has begun.
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		for ctx.Err() == nil {
+			if conn, err := listener.Accept(); err == nil {
+				running.Go(func() { s.serve(ctx, conn) })
+			}
+		}
+	})
+	return func() {
+		cancel()
+		_ = listener.Close()
+		running.Wait()
+		_ = os.Remove(socket) // the directory is removed in the end anyway
+	}, nil
+}
+
+func (s *Server) serve(ctx context.Context, conn net.Conn) {
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	var q question
+	if decode(conn, &q) != nil {
+		return
+	}
+	var r reply
+	var err error
+	if r.Token, r.RenewAt, err = s.Token(ctx, q.Request, q.Process); err != nil {
+		r.Error = err.Error()
+	}
+	_ = json.NewEncoder(conn).Encode(r) // the plugin reports a reply that does not arrive
+}
+
+// decode keeps numbers exact, since a source's arguments can hold any.
+func decode[T any](from io.Reader, into *T) error {
+	decoder := json.NewDecoder(from)
+	decoder.UseNumber()
+	return decoder.Decode(into)
+}
+
+// maxSocketPath is below the 104 bytes that macOS allows, and the 108 of Linux.
+const maxSocketPath = 100
+
+// withShortPath calls use with a path to the socket that the system accepts. CI runners have
+// long temporary directories, and on Linux an open directory has a short path of its own.
+func withShortPath(socket string, use func(path string) error) error {
+	if len(socket) <= maxSocketPath {
+		return use(socket)
+	}
+	if runtime.GOOS != "linux" {
+		return errors.New("the temporary directory's path is too long for a socket. Set TMPDIR to a shorter one")
+	}
+	dir, err := os.Open(filepath.Dir(socket))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return use(fmt.Sprintf("/proc/self/fd/%d/%s", dir.Fd(), filepath.Base(socket)))
+}
