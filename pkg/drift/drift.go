@@ -88,8 +88,9 @@ func (c comparer) compare() (findings []finding, matched []pair) {
 	ofSteps, steps := c.compareSteps()
 	ofInvocations, invocations := c.compareInvocations()
 	ofOutputs, outputs := c.compareOutputs()
-	findings = slices.Concat(c.compareSettings(), c.compareConfiguration(), c.compareRecorded(), ofSteps, ofInvocations, ofOutputs)
-	return findings, slices.Concat(steps, invocations, outputs)
+	ofReads, reads := c.compareReads()
+	findings = slices.Concat(c.compareSettings(), c.compareConfiguration(), c.compareRecorded(), ofSteps, ofInvocations, ofOutputs, ofReads)
+	return findings, slices.Concat(steps, invocations, outputs, reads)
 }
 
 // pair is the same object in both plans. Where a plan has no change for it, it has a no-op here.

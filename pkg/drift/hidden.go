@@ -1,200 +1,186 @@
 package drift
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
-	"github.com/tfreplan/tfreplan/pkg/internal/address"
-	"github.com/tfreplan/tfreplan/pkg/internal/credential"
-	"github.com/tfreplan/tfreplan/pkg/internal/provider"
-	"github.com/tfreplan/tfreplan/pkg/internal/trace"
+	"github.com/tfreplan/tfreplan/pkg/internal/eval"
 	"github.com/tfreplan/tfreplan/pkg/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
-// sink is something that an apply acts on and that a plan does not show.
-type sink struct {
-	text    string
-	address string // of the step, if it is one's
-	path    value.Path
-	// redirects is set if it can make a provider point somewhere else.
-	redirects bool
+// compare finds what the matched steps, reads, invocations and outputs would do differently, although
+// the plans do not show it. Each sink has to give the same term as it does on the expected inputs.
+func (c *hiddenInputs) compare(matched []pair) (findings []finding) {
+	found, templates := &flows{hiddenInputs: c, byInput: map[flowKey]*flow{}}, c.newTemplates()
+	for _, p := range matched {
+		findings = append(findings, templates.comparePrefixes(p)...)
+		found.compareSelf(p)
+	}
+	if !c.asApproved.met || len(templates.unproven) > 0 {
+		c.eachSink(matched, func(to sink) {
+			found.compare(to)
+			templates.note(to)
+		})
+	}
+	findings = slices.Concat(findings, found.findings(), templates.compare())
+	if err := c.config.Err(); err != nil {
+		findings = append(findings, drifted(report.Unverifiable, "plan", "has inputs that changed, and where they flow is not known").because(err.Error()))
+	}
+	return findings
 }
 
-// changedPart is a changed part of an input, as far as it may be named.
-type changedPart struct {
-	name    string
+// flows gathers, for each changed part of an input, the sinks that it makes differ.
+type flows struct {
+	*hiddenInputs
+	byInput map[flowKey]*flow
+	all     []*flow
+}
+
+type flowKey struct {
+	name    string // as far as it may be named
 	ignored bool
 }
 
-// reached is where a changedPart flows.
-type reached struct {
-	flow
-	sinks     []string
+type flow struct {
+	from      *source // nil if we cannot tell
+	first     sink
+	more      int
+	ignored   bool
 	redirects bool
+	last      *sink
 }
 
-// hiddenFlows gathers, for each changed part of an input, where it flows.
-type hiddenFlows struct {
-	*hiddenInputs
-	found     map[changedPart]reached
-	templates *templates
-}
-
-// compareHidden finds the changed inputs that flow into a sink.
-func (c *hiddenInputs) compareHidden() {
-	h := hiddenFlows{c, map[changedPart]reached{}, c.newTemplates()}
-	defer h.report()
-	defer h.templates.report()
-	for _, p := range c.matched {
-		h.traceSelf(p)
-	}
-	if len(c.inputs.byBlock) == 0 && len(h.templates.unmatched) == 0 {
+func (f *flows) compare(to sink) {
+	if f.asApproved.met {
 		return
 	}
-	providers := map[string]planfile.Provider{}
-	for _, p := range c.matched {
-		if strings.HasPrefix(p.approved.Address, "output.") {
-			h.traceArguments(pair{p.approved, p.approved})
-		} else if p.approved.Action != planfile.NoOp || p.approved.Import != nil {
-			providers[p.approved.Provider.Address] = p.approved.Provider
-			h.traceProviderChoice(p.approved.Address)
-			h.traceArguments(p)
-			h.traceProvisioners(p)
-		}
+	now, expected := to.ask(f.now), f.asAllowed
+	if to.isSetting {
+		expected = f.asLogin
 	}
-	for _, changes := range [][]planfile.Change{c.config.Ephemerals(), c.fresh.Changes} {
-		for _, change := range changes {
-			if change.Data && change.Action == planfile.Read {
-				providers[cmp.Or(change.Provider.Address, change.Provider.Source)] = change.Provider
-				h.traceProviderChoice(change.Address)
-			}
-		}
+	differs := func(was *eval.Term) bool {
+		return !eval.Same(was, now) && (!to.mayBeUnset || !isBlank(was.Value()) || !isBlank(now.Value()))
 	}
-	for _, name := range allKeys(providers) {
-		h.traceProvider(providers[name])
+	if was := to.ask(expected.world); differs(was) {
+		f.add(to, expected.changes.Between(was, now), to.ignored)
+	} else if len(f.opts.Ignore) == 0 {
+		return
+	} else if was := to.ask(f.asApproved.world); differs(was) {
+		if ignored := slices.DeleteFunc(slices.Clone(f.asApproved.changes.Between(was, now)), f.isNotIgnored); len(ignored) > 0 {
+			f.add(to, ignored, true)
+		}
 	}
 }
 
-// reach records what of some traced inputs has changed on its way into a sink.
-func (h hiddenFlows) reach(to sink, traced []trace.Input) {
-	h.add(to, h.flows(traced))
-	h.templates.reach(to, traced)
+func (f *flows) isNotIgnored(s *source) bool {
+	in, changed := f.changed[s.address]
+	if !changed {
+		return !f.ignores(s.address, s.path)
+	}
+	in.was, in.now = s.approved, s.fresh
+	return value.Equal(allowance{ignores: f.ignores}.expected(s.address, in, s.path), s.approved)
 }
 
-func (h hiddenFlows) add(to sink, flows []flow) {
-	for _, f := range flows {
-		key := changedPart{value.Join(f.address, h.visibleIn(f)), h.ignores(f.address, f.path) || h.ignoresSink(to)}
-		sinks := h.found[key].sinks
-		if !slices.Contains(sinks[max(0, len(sinks)-8):], to.text) { // repeats come close together
-			sinks = append(sinks, to.text)
+// isBlank reports whether a value holds nothing but null and what is empty, which a provider may store as null.
+func isBlank(v value.Value) bool {
+	blank := true
+	value.Leaves(v, func(_ value.Path, leaf value.Value) { blank = blank && isEmpty(leaf) })
+	return blank
+}
+
+// compareSelf covers destroy-time provisioners. They can refer only to the object
+// itself, whose values a delete does not otherwise compare.
+func (f *flows) compareSelf(p pair) {
+	addr, in := p.fresh.Address, input{was: p.approved.Before, now: p.fresh.Before, managed: true}
+	if !p.fresh.Action.Deletes() || value.Equal(in.was, in.now) {
+		return
+	}
+	block, to := f.now.block(addr), f.provisionersOf(addr, nil)
+	now := block.DestroyProvisioners(in.now)
+	for _, allow := range []allowance{{f.rotation, f.ignores}, {f.rotation, plans{}.ignores}} {
+		expected := input{was: allow.expected(addr, in, nil), now: in.now, managed: true}
+		if was := block.DestroyProvisioners(expected.was); !eval.Same(was, now) {
+			search := f.searchFor(map[string]input{addr: expected}, true)
+			f.add(to, search.Between(was, now), to.ignored)
+			return
 		}
-		h.found[key] = reached{f, sinks, h.found[key].redirects || to.redirects}
+		to.ignored = true // if it differs now, then only in what is ignored
 	}
 }
 
-func (c *hiddenInputs) ignoresSink(to sink) bool {
-	return to.address != "" && c.ignores(to.address, to.path)
+// add notes that a sink differs. It does so whether or not we can tell which inputs are the reason.
+func (f *flows) add(to sink, changes []*source, ignored bool) {
+	if len(changes) == 0 {
+		f.all = append(f.all, &flow{first: to, ignored: ignored, redirects: to.redirects})
+	}
+	for _, from := range changes {
+		key := flowKey{value.Join(from.address, f.cut(from.path, from.sensitive)), ignored}
+		known := f.byInput[key]
+		if known == nil {
+			known = &flow{from: from, first: to, ignored: ignored, last: &to}
+			f.byInput[key], f.all = known, append(f.all, known)
+		} else if known.last != &to {
+			known.more, known.last = known.more+1, &to
+		}
+		known.redirects = known.redirects || to.redirects
+	}
 }
 
-func (h hiddenFlows) report() {
-	for _, key := range slices.SortedFunc(maps.Keys(h.found), func(a, b changedPart) int { return strings.Compare(a.name, b.name) }) {
-		f, sinks := h.found[key].flow, h.found[key].sinks
-		path, message := value.FormatPath(h.visibleIn(f)), "changed, and flows into "+sinks[0]
-		if len(sinks) > 1 {
-			message += fmt.Sprintf(" and %d more", len(sinks)-1)
+func (f *flows) findings() (findings []finding) {
+	for _, flow := range f.all {
+		found := drifted(report.HiddenInput, "an input", "changed, and flows into "+flow.first.name())
+		if flow.more > 0 {
+			found.Message += fmt.Sprintf(" and %d more", flow.more)
 		}
-		if key.ignored {
-			ignored := tolerate(report.Ignored, f.address, message+", which --ignore accepts")
-			ignored.Path = path
-			h.findings = append(h.findings, ignored)
+		ignore := flow.first.pattern()
+		if from := flow.from; from != nil {
+			found.Address, found.Path, found.sources = from.address, value.FormatPath(f.cut(from.path, from.sensitive)), []source{*from}
+			ignore = pattern(found.Address, found.Path)
+		}
+		if flow.ignored {
+			found.Kind, found.Message, found.tolerated = report.Ignored, found.Message+", which --ignore accepts", true
+		} else {
+			found.Ignore, found.redirects = ignore, flow.redirects
+		}
+		findings = append(findings, found)
+	}
+	return findings
+}
+
+// compareReads compares the arguments of the data sources that both plans leave for the apply, like a step's values.
+func (c comparer) compareReads() (findings []finding, matched []pair) {
+	approved := map[string]*planfile.Change{}
+	for i, change := range c.approved.Changes {
+		if change.Action == planfile.Read {
+			approved[change.Address] = &c.approved.Changes[i]
+		}
+	}
+	for i, change := range c.fresh.Changes {
+		if change.Action != planfile.Read || approved[change.Address] == nil {
 			continue
 		}
-		d := report.Difference{Kind: report.HiddenInput, Address: f.address, Path: path, Message: message, Ignore: pattern(f.address, path)}
-		h.findings = append(h.findings, finding{Difference: d, sources: []source{f.source()}, redirects: h.found[key].redirects})
-	}
-}
-
-func (h hiddenFlows) traceProviderChoice(addr string) {
-	h.reach(sink{text: "the choice of provider for " + addr, redirects: true}, h.inputs.tracer.ProviderChoice(addr))
-}
-
-func (h hiddenFlows) traceProvider(p planfile.Provider) {
-	name := provider.Short(p.Source)
-	if alias := address.ParseProvider(p.Address).Alias; alias != "" {
-		name += " (alias " + alias + ")"
-	}
-	for _, setting := range h.inputs.tracer.Provider(p) {
-		if len(setting.Path) == 0 || !credential.IsSetting(setting.Path[len(setting.Path)-1]) {
-			to := sink{text: fmt.Sprintf("%s of provider %s", value.FormatPath(setting.Path), name)}
-			to.redirects = len(setting.Path) == 0 || !slices.Contains(locatesNothing, setting.Path[0])
-			login := *h.hiddenInputs
-			login.rotation = h.logins
-			h.add(to, login.flows(setting.Inputs))
-			h.templates.reach(to, setting.Inputs)
+		s := notBegun(approved[change.Address], &c.fresh.Changes[i])
+		for _, f := range c.compareNew(s, nil, s.approved.After, change.After) {
+			// The rest is the result, which a read in a check block already has.
+			if path := f.delta.path; len(path) == 0 || !c.hidden.sets(change.Address, path[0]) {
+				continue
+			}
+			if !f.tolerated && c.hidden.onlyIgnoredInputs(valueAt(change.Address, s.approved.After, f.delta.path)) {
+				f = tolerate(report.Ignored, change.Address, ignoredMessage).at(s, *f.delta)
+			}
+			findings = append(findings, f)
 		}
+		matched = append(matched, s.pair)
 	}
+	return findings, matched
 }
 
-func (h hiddenFlows) traceArguments(p pair) {
-	// After a partial apply a value can be known that the reviewer never saw.
-	for _, after := range []value.Value{p.approved.After, p.fresh.After} {
-		if after != nil {
-			walk(after, nil, func(path value.Path, v value.Value) { h.traceArgument(p, after, path, v) })
-		}
-		if value.Equal(p.approved.After, p.fresh.After) {
-			break
-		}
-	}
-}
-
-func (h hiddenFlows) traceArgument(p pair, after value.Value, path value.Path, v value.Value) {
-	addr := p.approved.Address
-	named := len(path) > 0 && isWriteOnlyName(path[len(path)-1])
-	if !value.IsUnknown(v) && (!named && v != nil || strings.HasPrefix(addr, "output.")) {
-		return
-	}
-	traced := h.inputs.tracer.Value(addr, after, path)
-	if !slices.ContainsFunc(traced, func(in trace.Input) bool { return in.Block != trace.Null }) {
-		return
-	}
-	to := sink{address: addr, path: slices.Clone(h.visible(p, path))}
-	switch mayBeNull := slices.ContainsFunc(traced, func(in trace.Input) bool { return in.Block == trace.Null }); {
-	case value.IsUnknown(v):
-		to.text = value.Join(addr, to.path) + " (known after apply)"
-	case named || !mayBeNull && !h.config.IgnoresChanges(addr, path): // set, yet stored as null
-		to.text = value.Join(addr, to.path) + " (write-only)"
-	default:
-		return
-	}
-	h.reach(to, traced)
-}
-
-func provisionerOf(addr string) sink {
-	return sink{address: addr, path: value.Path{"provisioner"}, text: "a provisioner or connection of " + addr}
-}
-
-func (h hiddenFlows) traceProvisioners(p pair) {
-	if addr := p.fresh.Address; p.fresh.Action.Creates() {
-		h.reach(provisionerOf(addr), h.inputs.tracer.Provisioners(addr, false))
-	}
-}
-
-// traceSelf covers destroy-time provisioners. They can refer only to the object
-// itself, whose values a delete does not otherwise compare.
-func (h hiddenFlows) traceSelf(p pair) {
-	a, f := p.approved, p.fresh
-	if !f.Action.Deletes() || value.Equal(a.Before, f.Before) {
-		return
-	}
-	self := &input{address: f.Address, was: a.Before, now: f.Before, managed: true, sensitive: slices.Concat(a.Sensitive, f.Sensitive)}
-	for _, used := range h.inputs.tracer.Provisioners(f.Address, true) {
-		if used.Block == trace.Self {
-			h.add(provisionerOf(f.Address), h.flowsFrom(self, used.Use))
-		}
-	}
+// onlyIgnoredInputs reports whether an expression differs, and for no other reason than inputs that --ignore names.
+func (c *hiddenInputs) onlyIgnoredInputs(ask question) bool {
+	now := ask(c.now)
+	changes := c.asApproved.changes.Between(ask(c.asApproved.world), now)
+	return len(c.opts.Ignore) > 0 && len(changes) > 0 && !slices.ContainsFunc(changes, func(s *source) bool { return !c.ignores(s.address, s.path) }) &&
+		eval.Same(ask(c.asAllowed.world), now) && !slices.ContainsFunc(c.mayDiffer.In(now), func(s *source) bool { return s.kind != deferredRead })
 }

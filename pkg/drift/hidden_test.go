@@ -49,7 +49,7 @@ func checkFlow(t *testing.T, what string, flows bool, got []report.Difference) {
 }
 
 // Each expression is tried with "ok" for PART, where it must pass, and with "bad", where it must not.
-func TestTraceFollowsThePartThatIsUsed(t *testing.T) {
+func TestOnlyThePartThatIsUsedCounts(t *testing.T) {
 	for _, expression := range []string{
 		`data.x.d.PART`, `data.x.d["PART"]`, `(local.d).PART`, `"${local.mix}".PART`, `"a-${upper(local.mix.PART)}"`,
 		`y_refreshed.r.PART`, `resource.y_refreshed.r.PART`,
@@ -57,14 +57,14 @@ func TestTraceFollowsThePartThatIsUsed(t *testing.T) {
 		`data.x.n[length("a")].PART`, `element(data.x.n, 3).PART`, `one(data.x.d[*]).PART`, `data.x.n[*].list[*].PART`,
 		`try(local.mix, {}).PART`, `merge({ a = 1 }, local.d).PART`, `merge([local.d, {}]...).PART`, `coalesce(null, local.d).PART`,
 		`lookup(local.mix, "PART", "")`, `lookup({}, "k", local.mix).PART`, `concat([], [local.mix])[0].PART`, `values(local.d.map)[0].PART`,
-		`(local.d.ok ? local.mix : local.d).PART`, `local.mix.PART == "" ? 1 : 2`, `!(local.mix.PART + 1)`, `{ a = 1 }[local.mix.PART]`,
+		`(local.d.ok ? local.mix : local.d).PART`, `local.mix.PART == "2" ? 1 : 2`, `!(local.mix.PART + 1)`, `{ a = 1 }[local.mix.PART]`,
 		`[1, local.mix][1].PART`, `{ (local.mix.PART) = 1 }`, `{ a = local.mix }["a"].PART`,
-		`[for v in local.d.list : v.PART]`, `[for v in [local.mix] : v][0].PART`, `[for v in [1] : v if local.mix.PART != ""]`,
+		`[for v in local.d.list : v.PART]`, `[for v in [local.mix] : v][0].PART`, `[for v in [1] : v if local.mix.PART != "2"]`,
 		`{ for k, v in local.mix : k => v }.PART`, `{ for k, v in local.d.map : "x${k}" => v }["xa"].PART`, `{ for v in local.d.list : v.PART => 1 }`,
-		`[for local in [local.mix] : local.PART]`, `"%{ for v in local.d.list }${v.PART}%{ endfor }"`, `"%{ if local.mix.PART == "" }a%{ endif }"`,
+		`[for local in [local.mix] : local.PART]`, `"%{ for v in local.d.list }${v.PART}%{ endfor }"`, `"%{ if local.mix.PART == "2" }a%{ endif }"`,
 		`[for v in flatten([for a in [1] : [for b in [local.mix] : { c = b }]]) : v.c.PART]`,
-		`local.mix[local.key_PART]`, `lookup(local.d, local.key_PART, "")`, `try(one(data.x.d[*]).PART, "")`, `try({ a = local.mix.PART, b = 1 }, {}).b`,
-		`jsondecode(local.d.json).PART`, `coalescelist([], [local.mix])[0].PART`, `[for v in toset([local.mix.PART]) : 1]`,
+		`local.mix[local.key_PART]`, `lookup(local.d, local.key_PART, "")`, `try(one(data.x.d[*]).PART, "")`, `try({ a = { "1" = 1 }[local.mix.PART], b = 1 }, { b = 2 }).b`,
+		`jsondecode(local.d.json).PART`, `coalescelist([], [local.mix])[0].PART`, `[for v in toset(["1", local.mix.PART]) : 1]`,
 	} {
 		for part, flows := range map[string]bool{"ok": false, "bad": true} {
 			text := strings.ReplaceAll(expression, "PART", part)
@@ -73,12 +73,12 @@ func TestTraceFollowsThePartThatIsUsed(t *testing.T) {
 	}
 }
 
-func TestTraceTakesTheWholeWhereItCannotTell(t *testing.T) {
+func TestWhatIsKnownIsComparedByValueAndTheRestWhole(t *testing.T) {
 	for expression, flows := range map[string]bool{
-		`local.d`: true, `jsonencode(local.mix)`: true, `jsondecode(jsonencode(local.mix)).ok`: true, `local.mix[md5("OK")]`: true,
-		`try(tomap(local.mix).ok, "")`: true, `try(local.key_ok, local.mix.bad)`: false,
-		`ephemeral.x.e.value`: true, `keys(local.d.grown)`: true, `length(local.d.grown)`: true, `[for k, v in local.d.set : k]`: true,
-		`try(local.d.grown["2"], "")`: true, `length(local.d.bad)`: true,
+		`local.d`: true, `jsonencode(local.mix)`: true, `jsondecode(jsonencode(local.mix)).ok`: false, `local.mix[uuid()]`: true,
+		`try(tomap(local.mix).ok, "")`: false, `try(local.key_ok, local.mix.bad)`: false,
+		`ephemeral.x.e.value`: true, `keys(local.d.grown)`: true, `length(local.d.grown)`: false, `[for k, v in local.d.set : k]`: true,
+		`try(local.d.grown["2"], "")`: true, `length(local.d.bad)`: false, `notafunction(local.mix).ok`: true, `length(toset([y_step.s.input, local.mix.bad]))`: true,
 		`data.x.n[0].bad`: false, `local.d.list[0].bad`: false, `keys(local.mix)`: false, `length(local.d.list)`: false, `length(data.x.n)`: false,
 		`[for k, v in local.mix : k]`: false, `plantimestamp()`: false,
 	} {
@@ -171,7 +171,7 @@ variable "filled" {
 	}
 }
 
-func TestTraceThroughModulesAndJSON(t *testing.T) {
+func TestThroughModulesAndJSON(t *testing.T) {
 	const child = `
 variable "in" {}
 resource "y_step" "s" { input = var.in.wanted }
@@ -203,7 +203,7 @@ output "out" { value = var.in }`
 }
 
 // None of these would end within the test's time limit if its work grew with the number of routes.
-func TestTraceEnds(t *testing.T) {
+func TestEvaluationEnds(t *testing.T) {
 	chain := func(n int, link string) string {
 		var b strings.Builder
 		for i := 1; i <= n; i++ {

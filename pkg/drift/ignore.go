@@ -39,7 +39,7 @@ func ParsePattern(text string) (Pattern, error) {
 		return Pattern{}, errors.New("the path after the colon is missing")
 	case bareKey.MatchString(quotedText.ReplaceAllString(parts[1], `""`)):
 		return Pattern{}, errors.New(`an instance key has no quotes, which the shell may have taken; write it as 'a.b["key"]'`)
-	case !strings.ContainsAny(parts[1], ".*"):
+	case !strings.ContainsAny(parts[1], ".*") && parts[1] != planTimestamp:
 		return Pattern{}, errors.New("the address is not a resource, data source, module or output.NAME")
 	}
 	address, err := glob(parts[1], `[.\[]`)

@@ -2,208 +2,175 @@ package drift
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
-	"strings"
 
 	"github.com/tfreplan/tfreplan/pkg/internal/address"
-	"github.com/tfreplan/tfreplan/pkg/internal/trace"
+	"github.com/tfreplan/tfreplan/pkg/internal/eval"
 	"github.com/tfreplan/tfreplan/pkg/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
-// input is a data source's result, or a refreshed object, that differs between the plans.
+// input is a data source's result, or a managed object, that differs between the plans.
 type input struct {
-	address   string
-	instance  address.Instance
-	was, now  value.Value // absent{} where a plan has none
-	managed   bool
-	finished  bool // by this run; it is listed even if it has not changed since
-	planned   bool // it is a new object, whose values are compared as a step's
-	sensitive []value.Path
+	was, now value.Value // absent{} where a plan has none
+	managed  bool
+	// finished is set if this run has created or updated it. Then was is what that apply left.
+	finished bool
 }
 
-type changedInputs struct {
-	byBlock map[string][]*input
-	tracer  *trace.Tracer
-	// deferred are the blocks of the data sources that the fresh plan leaves for the apply.
-	deferred map[string]bool
-}
-
-// deferredReads returns the data sources that a plan leaves for the apply to read.
-func deferredReads(plan *planfile.Plan) map[string]bool {
-	deferred := map[string]bool{}
-	for _, change := range plan.Changes {
-		if change.Data && change.Action == planfile.Read {
-			deferred[change.Address] = true
+// changedInputs returns the inputs of the fresh plan, and by address those that are not as approved.
+func (p plans) changedInputs() (fresh eval.Inputs, changed map[string]input) {
+	was, fresh := eval.InputsOf(p.approved).Objects, eval.InputsOf(p.fresh)
+	readLater, finished := p.readSinceApproval(was), p.leftByThisRun()
+	for _, change := range p.approved.Changes {
+		if change.Action.Creates() {
+			delete(was, change.Address) // a new object's values are all compared as a step's
 		}
 	}
-	return deferred
+	maps.Copy(was, finished)
+	changed = map[string]input{}
+	for _, addr := range allKeys(was, fresh.Objects) {
+		in := input{was: child(was, addr), now: child(fresh.Objects, addr)}
+		if first, read := readLater[addr]; read && p.rotation.same(first, in.now) {
+			// The reviewer saw no result, so what it is asked still has to be compared.
+			fresh.Objects[addr] = planfile.Unknown{}
+			continue
+		} else if read {
+			in.was = first
+		}
+		if value.Equal(in.was, in.now) {
+			continue
+		}
+		_, in.finished = finished[addr]
+		// A managed object that came or went is a step.
+		if in.managed = !address.Parse(addr).IsData(); !in.managed || in.was != (absent{}) && in.now != (absent{}) {
+			changed[addr] = in
+		}
+	}
+	return fresh, changed
 }
 
-// referable returns what a reference to each object gave while the plan was made.
-func referable(plan *planfile.Plan) map[string]planfile.Object {
-	objects := objectsOf(plan.State)
-	for _, change := range plan.Changes {
-		switch object := objects[change.Address]; {
-		case change.Deposed != "":
-		case change.Action == planfile.Read, change.Action.Creates():
-			delete(objects, change.Address) // a new object's values are all compared as a step's
-		case change.Action == planfile.Update:
-			object.Attributes, object.Sensitive = change.After, slices.Concat(object.Sensitive, change.Sensitive)
-			objects[change.Address] = object
+// readSinceApproval returns the first result of each data source that the approved plan left for the apply.
+func (p plans) readSinceApproval(approved map[string]value.Value) map[string]value.Value {
+	first := map[string]value.Value{}
+	if p.opts.Progress == nil && !p.opts.Narrowed {
+		return first
+	}
+	for _, plan := range p.history()[1:] {
+		for addr, result := range eval.InputsOf(plan).Objects {
+			if _, seen := first[addr]; !seen && value.IsUnknown(approved[addr]) && !value.IsUnknown(result) {
+				first[addr] = result
+			}
+		}
+	}
+	return first
+}
+
+// leftByThisRun returns the objects that this run has created or updated, each as the last apply
+// left it. What the approved plan left unknown stays so, since it may have become anything.
+func (p plans) leftByThisRun() map[string]value.Value {
+	objects := map[string]value.Value{}
+	if !p.opts.Progress.changed() {
+		return objects
+	}
+	previous, _ := p.fresh.PreviousState() // without it, we take the planned values
+	applied := objectsOf(previous)
+	for _, change := range p.approved.Changes {
+		if work := p.opts.Progress.at(change.Address); change.Data || change.Deposed != "" || !work.Created && !work.Updated {
+			continue
+		}
+		objects[change.Address] = change.After
+		if object, ok := applied[change.Address]; ok {
+			objects[change.Address] = withUnknownsOf(change.After, object.Attributes)
 		}
 	}
 	return objects
 }
 
-func (c *hiddenInputs) findChangedInputs() {
-	plans := c.history()
-	was, now, deferred := referable(c.approved), referable(c.fresh), deferredReads(c.approved)
-	// A read that was deferred at approval is held to the first plan that made it.
-	for _, plan := range plans[1:] {
-		if !c.resuming || len(deferred) == 0 {
-			break
-		}
-		for addr, object := range referable(plan) {
-			if _, seen := was[addr]; !seen && deferred[addr] {
-				was[addr] = object
+// withUnknownsOf returns v with each part unknown that is so in planned.
+func withUnknownsOf(planned, v value.Value) value.Value {
+	if value.IsUnknown(planned) {
+		return planned
+	}
+	return value.Map(v, func(key string, part value.Value) value.Value { return withUnknownsOf(value.At(planned, key), part) })
+}
+
+// withoutRefreshNoise leaves out of a value what a mere refresh changes: the resource
+// version, and whether what is not set is null or empty.
+func withoutRefreshNoise(v value.Value, path value.Path) value.Value {
+	v = value.Map(v, func(key string, part value.Value) value.Value {
+		return withoutRefreshNoise(part, value.Extend(path, key))
+	})
+	if isEmpty(v) || v == false || v == json.Number("0") || isResourceVersion(path) {
+		return nil
+	}
+	return v
+}
+
+// allowance says which changes to an input are no drift.
+type allowance struct {
+	rotation rotation
+	ignores  func(address string, path value.Path) bool
+}
+
+// expected returns what the fresh plan should have for an input: the approved value, with each
+// change that is allowed. An expression is then evaluated on the same token on both sides, for example.
+func (allow allowance) expected(addr string, in input, path value.Path) value.Value {
+	was, now := in.was, in.now
+	_, wasList := was.(value.List)
+	_, nowList := now.(value.List)
+	switch {
+	case value.Equal(was, now), allow.ignores(addr, path):
+		return now
+	case in.managed && (value.IsUnknown(was) || value.IsUnknown(now) || allow.rotation.matchesInAnyOrder(was, now)):
+		return now // what feeds an unknown value is compared at the step that has it
+	case in.finished && was != (absent{}) && now != (absent{}) && value.Equal(withoutRefreshNoise(was, path), withoutRefreshNoise(now, path)):
+		return now
+	case wasList && nowList:
+		return value.Map(was, func(key string, element value.Value) value.Value {
+			if in.was, in.now = element, child(now, key); in.now == (absent{}) {
+				return element
+			}
+			return allow.expected(addr, in, value.Extend(path, key))
+		})
+	case sameShape(was, now):
+		object := value.Object{}
+		for _, key := range value.Keys(was, now) {
+			in.was, in.now = child(was, key), child(now, key)
+			if part := allow.expected(addr, in, value.Extend(path, key)); part != (absent{}) {
+				object[key] = part
 			}
 		}
+		return object
+	case allow.rotation.same(was, now):
+		return now
+	default:
+		return was
 	}
-	byBlock := map[string][]*input{}
-	for _, addr := range allKeys(was, now) {
-		a, inApproved := was[addr]
-		f, inFresh := now[addr]
-		in := &input{address: addr, was: a.Attributes, now: f.Attributes, managed: !a.Data && !f.Data, sensitive: slices.Concat(a.Sensitive, f.Sensitive)}
-		work := c.opts.Progress.at(addr)
-		switch {
-		case in.managed && (!inApproved || !inFresh): // one that came or went is a step
-			continue
-		case work.Created || work.Updated, inApproved && inFresh && value.Equal(in.was, in.now):
-			continue
-		case !inApproved:
-			in.was = absent{}
-		case !inFresh:
-			in.now = absent{}
+}
+
+// maxNamed is how many changed parts are named for one value.
+const maxNamed = 32
+
+// changesUnder returns the parts of an input that differ and that a source covers.
+func changesUnder(was, now value.Value, used eval.Source) (changes []delta) {
+	d := delta{approved: was, fresh: now}
+	for _, key := range used.Path {
+		a, f := child(d.approved, key), child(d.fresh, key)
+		if (a == absent{} || f == absent{}) && !sameShape(d.approved, d.fresh) {
+			break // the whole list, or what is no collection on one side, is what changed
 		}
-		in.instance = address.Parse(addr)
-		byBlock[in.instance.Block()] = append(byBlock[in.instance.Block()], in)
+		d = delta{path: value.Extend(d.path, key), approved: a, fresh: f}
 	}
-	for _, in := range append(c.finishedInputs(), c.plannedInputs()...) {
-		byBlock[in.instance.Block()] = append(byBlock[in.instance.Block()], in)
-	}
-	stillDeferred := deferredReads(c.fresh)
-	unread := blocksOf(deferred, stillDeferred)
-	wanted := func(block string) bool {
-		name, isVariable := strings.CutPrefix(block, "var.")
-		if isVariable {
-			return !value.Equal(c.approved.Variables[name].Value, c.fresh.Variables[name].Value)
-		}
-		return byBlock[block] != nil || unread[block] || slices.Contains([]string{trace.File, trace.Self, trace.Null, trace.PlanTimestamp, trace.WorkingDir}, block)
-	}
-	c.inputs = changedInputs{byBlock: byBlock, deferred: blocksOf(stillDeferred), tracer: c.config.Tracer(wanted, unread)}
-}
-
-// creates returns the planned values of the objects that a plan creates.
-func creates(plan *planfile.Plan) map[string]value.Value {
-	planned := map[string]value.Value{}
-	for _, change := range plan.Changes {
-		if change.Action.Creates() {
-			planned[change.Address] = change.After
-		}
-	}
-	return planned
-}
-
-// plannedInputs returns the new objects that differ, since a new token can pass through one.
-func (c *hiddenInputs) plannedInputs() (inputs []*input) {
-	fresh := creates(c.fresh)
-	for addr, was := range creates(c.approved) {
-		if now, pending := fresh[addr]; pending && !value.Equal(was, now) {
-			inputs = append(inputs, &input{address: addr, instance: address.Parse(addr), was: was, now: now, managed: true, planned: true})
-		}
-	}
-	return inputs
-}
-
-func blocksOf(addresses ...map[string]bool) map[string]bool {
-	blocks := map[string]bool{}
-	for _, addr := range allKeys(addresses...) {
-		blocks[address.Parse(addr).Block()] = true
-	}
-	return blocks
-}
-
-// flow is a changed part of an input that a traced value uses.
-type flow struct {
-	*input
-	path value.Path
-}
-
-func (c *hiddenInputs) flows(traced []trace.Input) (flows []flow) {
-	for _, used := range traced {
-		for _, in := range c.inputs.byBlock[used.Block] {
-			if !in.planned && used.Selects(in.instance) {
-				flows = append(flows, c.flowsFrom(in, used.Use)...)
-			}
-		}
-	}
-	return flows
-}
-
-func (c *hiddenInputs) flowsFrom(in *input, use []trace.Step) (flows []flow) {
-	c.differAlong(in.was, in.now, use, nil, func(d delta) {
-		// What an update leaves unknown is traced from that update.
-		if unknown := value.IsUnknown(d.approved) || value.IsUnknown(d.fresh); !d.rotated && !unknown {
-			flows = append(flows, flow{in, d.path})
+	rotation{}.differ(d.approved, d.fresh, d.path, false, func(part delta) {
+		keyCameOrWent := len(part.path) == len(d.path)+1 && (part.approved == absent{} || part.fresh == absent{})
+		if !used.KeysOnly || len(part.path) == len(d.path) || keyCameOrWent {
+			changes = append(changes, part)
 		}
 	})
-	return flows
-}
-
-// differAlong is differ for only the parts that a projection takes.
-func (c *hiddenInputs) differAlong(a, f value.Value, use []trace.Step, path value.Path, found func(delta)) {
-	if was, now := decodeJSON(a, use), decodeJSON(f, use); was != nil && now != nil {
-		// The path ends at the string, which is often a secret.
-		c.differAlong(was, now, use[1:], nil, func(d delta) { found(delta{path: path, approved: a, fresh: f, rotated: d.rotated}) })
-		return
+	if len(changes) > maxNamed {
+		return []delta{d}
 	}
-	_, isObject := a.(value.Object)
-	list, isList := a.(value.List)
-	_, bothLists := f.(value.List)
-	if len(use) == 0 || use[0].Kind == trace.Decode || !sameShape(a, f) && (!isList || !bothLists || use[0].Kind != trace.Key) {
-		c.differ(a, f, path, c.resuming, found)
-		return
-	}
-	switch step := use[0]; {
-	case step.Kind == trace.Splat && isObject:
-		c.differAlong(a, f, use[1:], path, found)
-	case step.Kind == trace.Key && (isObject || value.IsIndex(step.Key) && !holds(list, step.Key)):
-		c.differAlong(child(a, step.Key), child(f, step.Key), use[1:], value.Extend(path, step.Key), found)
-	case step.Kind == trace.Key, step.Kind == trace.Keys && isList: // it is a set, whose elements are its keys
-		c.differ(a, f, path, c.resuming, found)
-	default:
-		for _, key := range value.Keys(a, f) {
-			was, now := child(a, key), child(f, key)
-			if step.Kind == trace.Any || step.Kind == trace.Splat || was == (absent{}) || now == (absent{}) {
-				c.differAlong(was, now, use[1:], value.Extend(path, key), found)
-			}
-		}
-	}
-}
-
-func holds(list value.List, element string) bool {
-	return slices.ContainsFunc(list, func(v value.Value) bool { return value.Text(v) == element })
-}
-
-// decodeJSON returns what a string stands for, if a projection goes on by decoding it.
-func decodeJSON(v value.Value, use []trace.Step) (decoded value.Value) {
-	if len(use) == 0 || use[0].Kind != trace.Decode {
-		return nil
-	}
-	decoder := json.NewDecoder(strings.NewReader(value.Text(v)))
-	if decoder.UseNumber(); !json.Valid([]byte(value.Text(v))) || decoder.Decode(&decoded) != nil {
-		return nil
-	}
-	return decoded
+	return slices.Clip(changes)
 }

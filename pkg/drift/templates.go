@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
-	"github.com/tfreplan/tfreplan/pkg/internal/trace"
+	"github.com/tfreplan/tfreplan/pkg/internal/eval"
 	"github.com/tfreplan/tfreplan/pkg/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
@@ -15,101 +16,100 @@ import (
 // Today's file is rendered with the approved arguments instead, and has to give an approved result.
 type templates struct {
 	*hiddenInputs
-	// unmatched holds the results of the approved calls that the fresh plan lacks,
-	// and unproven those of them that no template has given yet.
-	unmatched, unproven map[string]bool
-	objects             map[string]value.Value
-	// used are the calls that feed a sink, each with the first that it does.
-	used []templateUse
-	seen map[*trace.FileCall]bool
-}
-
-type templateUse struct {
-	call *trace.FileCall
-	to   sink
+	// then is the configuration under the approved plan's very inputs.
+	then *world
+	// unproven holds the results of the approved calls that the fresh plan lacks, until a template gives them.
+	unproven map[string]bool
+	// allowedChanges finds rotated credentials, ignored values and the time of the plan,
+	// and calls finds the templates that are given any of those.
+	allowedChanges eval.Search[bool]
+	calls          eval.Search[*eval.FileCall]
+	// feeds holds the first sink that each call flows into.
+	feeds map[*eval.FileCall]sink
 }
 
 func (c *hiddenInputs) newTemplates() *templates {
-	t := &templates{hiddenInputs: c, unmatched: map[string]bool{}, seen: map[*trace.FileCall]bool{}}
+	approved := eval.InputsOf(c.approved)
+	t := &templates{hiddenInputs: c, then: c.world(approved), unproven: map[string]bool{}, feeds: map[*eval.FileCall]sink{}}
 	for call, result := range c.approved.FunctionResults {
 		if _, ok := c.fresh.FunctionResults[call]; !ok {
-			t.unmatched[result] = true
+			t.unproven[result] = true
 		}
 	}
-	t.unproven = maps.Clone(t.unmatched)
+	t.allowedChanges.Pick = func(used eval.Source) (found []bool) {
+		was, now := approved.Objects[used.Address], c.inputs.Objects[used.Address]
+		if name, isVariable := strings.CutPrefix(used.Address, "var."); isVariable {
+			was, now = approved.Variables[name], c.inputs.Variables[name]
+		}
+		allowed := func(d delta) bool { return d.rotated || c.ignores(used.Address, slices.Concat(used.Path, d.path)) }
+		if used.Kind == eval.PlanTime || slices.ContainsFunc(c.rotation.deltas(value.At(was, used.Path...), value.At(now, used.Path...)), allowed) {
+			return []bool{true}
+		}
+		return nil
+	}
+	t.calls.Pick = func(used eval.Source) []*eval.FileCall {
+		if used.Kind == eval.File && used.File.IsRecordedTemplate() && len(t.allowedChanges.In(used.File.Arguments())) > 0 {
+			return []*eval.FileCall{used.File}
+		}
+		return nil
+	}
 	return t
 }
 
-// isNew reports whether an input is such a template, and is met for the first time.
-func (t *templates) isNew(in trace.Input) bool {
-	if len(t.unmatched) == 0 || in.File == nil || t.seen[in.File] {
-		return false
+// note finds the templates that flow into a sink.
+func (t *templates) note(to sink) {
+	if len(t.unproven) == 0 || to.ignored {
+		return
 	}
-	t.seen[in.File] = true
-	return in.File.IsRecordedTemplate() && slices.ContainsFunc(in.File.Arguments(), t.differsAsAllowed)
-}
-
-func (t *templates) reach(to sink, traced []trace.Input) {
-	for _, in := range traced {
-		if !t.ignoresSink(to) && t.isNew(in) {
-			t.used = append(t.used, templateUse{in.File, to})
+	for _, call := range t.calls.In(to.ask(t.then)) {
+		if _, seen := t.feeds[call]; !seen {
+			t.feeds[call] = to
 		}
 	}
 }
 
 // render also strikes the result from those that are not yet proven.
-func (t *templates) render(call *trace.FileCall) (file string, hashes []string) {
-	if t.objects == nil {
-		t.objects = creates(t.approved)
-		for address, object := range referable(t.approved) {
-			t.objects[address] = object.Attributes
-		}
-	}
-	file, hashes = call.Render(t.objects, t.approved.Created, t.opts.ReadFile)
+func (t *templates) render(call *eval.FileCall) (hashes []string) {
+	hashes = call.Render(t.opts.ReadFile)
 	for _, hash := range hashes {
 		delete(t.unproven, hash)
 	}
-	return file, hashes
+	return hashes
 }
 
-func (t *templates) report() {
+// compare renders each template that was noted.
+func (t *templates) compare() []finding {
 	approved := map[string]bool{}
 	for _, result := range t.approved.FunctionResults {
 		approved[result] = true
 	}
-	found := map[string]report.Difference{}
-	doubted := map[string]report.Difference{}
-	for _, use := range t.used {
-		file, hashes := t.render(use.call)
-		d := report.Difference{Address: cmp.Or(file, "a file read by templatefile"), Message: ", and flows into " + use.to.text}
-		switch {
+	found, doubted := map[string]finding{}, map[string]finding{}
+	for call, to := range t.feeds {
+		file, flows := cmp.Or(call.Name(), "a file read by templatefile"), ", and flows into "+to.name()
+		switch hashes := t.render(call); {
 		case hashes == nil:
-			d.Kind, d.Recurs = report.Unverifiable, true
-			d.Message = "is a template whose arguments differ in each plan, so it cannot be shown to be unchanged" + d.Message
-			if use.to.address != "" {
-				d.Ignore = pattern(use.to.address, value.FormatPath(use.to.path))
-			}
-			doubted[d.Address+d.Message] = d
+			f := drifted(report.Unverifiable, file, "is a template whose arguments differ in each plan, so it cannot be shown to be unchanged"+flows)
+			f.Recurs, f.Ignore = true, to.pattern()
+			doubted[file+flows] = f
 		case !slices.ContainsFunc(hashes, func(hash string) bool { return approved[hash] }):
-			d.Kind, d.Message = report.Config, "is a template that changed after approval"+d.Message
-			found[d.Address+d.Message] = d
+			found[file+flows] = drifted(report.Config, file, "is a template that changed after approval"+flows)
 		}
 	}
 	if len(doubted) > 0 && !t.othersProveAll() {
 		maps.Copy(found, doubted)
 	}
-	for _, d := range found {
-		t.findings = append(t.findings, finding{Difference: d})
-	}
+	return slices.Collect(maps.Values(found))
 }
 
 // othersProveAll reports whether the templates that feed no sink give all unproven results.
 // Then one that cannot be rendered has no recorded call, as when an argument was unknown.
 func (t *templates) othersProveAll() bool {
+	rendered := map[*eval.FileCall]bool{}
 	for _, change := range slices.Concat(t.approved.Changes, t.approved.Outputs) {
-		for _, in := range t.inputs.tracer.Value(change.Address, nil, nil) {
-			if t.isNew(in) {
-				t.render(in.File)
+		for _, call := range t.calls.In(t.then.block(change.Address).At(nil, nil)) {
+			if !rendered[call] {
+				rendered[call] = true
+				t.render(call)
 			}
 		}
 	}

@@ -8,86 +8,89 @@ import (
 
 	"github.com/tfreplan/tfreplan/pkg/internal/address"
 	"github.com/tfreplan/tfreplan/pkg/internal/credential"
-	"github.com/tfreplan/tfreplan/pkg/internal/trace"
+	"github.com/tfreplan/tfreplan/pkg/internal/eval"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
 // margin is the least life that a credential needs for an apply to start on it.
 const margin = 5 * time.Minute
 
-func feeds(c credential.Credential, inputs []trace.Input) bool {
-	source := address.Parse(c.Address)
-	return slices.ContainsFunc(inputs, func(in trace.Input) bool {
-		return in.Block == source.Block() && in.Selects(source) && in.Covers(c.Path)
-	})
+// searchFor returns a search that finds which of some credentials can reach a term, by their positions.
+func searchFor(credentials []credential.Credential) *eval.Search[int] {
+	byBlock := map[string][]int{}
+	for i, c := range credentials {
+		block := address.Parse(c.Address).Block()
+		byBlock[block] = append(byBlock[block], i)
+	}
+	// A source without an instance key stands for every instance.
+	selects := func(used, have address.Part) bool { return !used.Keyed || used.Key == have.Key }
+	return &eval.Search[int]{Pick: func(source eval.Source) []int {
+		used := address.Parse(source.Address)
+		return slices.DeleteFunc(slices.Clone(byBlock[used.Block()]), func(i int) bool {
+			have := address.Parse(credentials[i].Address)
+			return !slices.EqualFunc(used.Modules, have.Modules, selects) || !selects(used.Resource, have.Resource) || !source.Covers(credentials[i].Path)
+		})
+	}}
 }
 
-func providerInputs(tracer *trace.Tracer, p planfile.Provider) (inputs []trace.Input) {
-	for _, setting := range tracer.Provider(p) {
-		inputs = append(inputs, setting.Inputs...)
+func inSettings(search *eval.Search[int], settings []eval.Setting) (found []int) {
+	for _, setting := range settings {
+		found = append(found, search.In(setting.Term)...)
 	}
-	return inputs
+	return found
 }
 
 // checkCredentials re-plans for each ending credential that a pending change depends on.
 func (d *decision) checkCredentials() {
 	var ending []credential.Credential
-	blocks := map[string]bool{}
 	for _, c := range d.credentials {
 		if !c.Expires.IsZero() && c.Expires.Sub(d.opts.Now) < margin || !c.Doubtful.IsZero() && d.opts.Now.After(c.Doubtful) {
-			ending, blocks[address.Parse(c.Address).Block()] = append(ending, c), true
+			ending = append(ending, c)
 		}
 	}
 	if len(ending) == 0 {
 		return
 	}
-	unread := map[string]bool{}
-	for _, change := range d.pending {
-		if change.Data {
-			unread[address.Parse(change.Address).Block()] = true
-		}
-	}
-	tracer := d.config.Tracer(func(block string) bool { return blocks[block] }, unread)
+	world, search := d.config.World(eval.InputsOf(d.plan)), searchFor(ending)
 
 	// Providers come first: a dead token there is the worst case, and they are few.
 	seen := map[planfile.Provider]bool{}
 	for _, change := range d.pending {
 		if !seen[change.Provider] {
 			seen[change.Provider] = true
-			inputs, cluster := providerInputs(tracer, change.Provider), d.opts.IsCluster(change.Provider.Source)
-			d.noteEnding(ending, change, cluster, func(c credential.Credential) bool { return feeds(c, inputs) || cluster && d.plan.Partial })
+			used, cluster := inSettings(search, world.Provider(change.Provider)), d.opts.IsCluster(change.Provider.Source)
+			d.noteEnding(ending, change, cluster, func(i int) bool { return slices.Contains(used, i) || cluster && d.plan.Partial })
 		}
 	}
 	for _, change := range d.pending {
-		if ending = slices.DeleteFunc(ending, d.noted); len(ending) == 0 {
+		if !slices.ContainsFunc(ending, func(c credential.Credential) bool { return !d.noted(c) }) {
 			break
 		}
-		inputs := changeInputs(tracer, change)
-		d.noteEnding(ending, change, false, func(c credential.Credential) bool { return feeds(c, inputs) })
+		used := inChange(search, world.Block(change.Address), change)
+		d.noteEnding(ending, change, false, func(i int) bool { return slices.Contains(used, i) })
 	}
 	if err := d.config.Err(); err != nil {
 		d.replan("credential", fmt.Sprintf("a credential is about to end, and what depends on it is not known: %v", err))
 	}
 }
 
-func changeInputs(tracer *trace.Tracer, change planfile.Change) (inputs []trace.Input) {
+// inChange searches a change's arguments and create-time provisioners. One that runs at
+// destroy time can refer only to the object itself.
+func inChange(search *eval.Search[int], block *eval.Block, change planfile.Change) (found []int) {
 	if change.Action != planfile.Delete && change.Action != planfile.Forget {
-		inputs = tracer.Value(change.Address, nil, nil)
+		found = search.In(block.At(nil, nil))
 	}
 	if change.Action.Creates() {
-		inputs = append(inputs, tracer.Provisioners(change.Address, false)...)
+		found = slices.Concat(found, search.In(block.CreateProvisioners()))
 	}
-	if change.Action.Deletes() {
-		inputs = append(inputs, tracer.Provisioners(change.Address, true)...)
-	}
-	return inputs
+	return found
 }
 
 func (d *decision) noted(c credential.Credential) bool { return d.ending[c.Address] }
 
-func (d *decision) noteEnding(ending []credential.Credential, user planfile.Change, clusterLogin bool, used func(credential.Credential) bool) {
-	for _, c := range ending {
-		if !used(c) {
+func (d *decision) noteEnding(ending []credential.Credential, user planfile.Change, clusterLogin bool, used func(position int) bool) {
+	for i, c := range ending {
+		if !used(i) {
 			continue
 		}
 		left := c.Expires.Sub(d.opts.Now)
@@ -148,9 +151,8 @@ func Expiry(plan *planfile.Plan, p planfile.Provider, reads map[string]time.Time
 			sources = append(sources, credential.Credential{Address: addr, Expires: at.Add(life)})
 		}
 	}
-	inputs := providerInputs(trace.Load(plan).Tracer(func(string) bool { return true }, nil), p)
-	for _, c := range sources {
-		if !c.Expires.IsZero() && feeds(c, inputs) && (first.IsZero() || c.Expires.Before(first)) {
+	for _, i := range inSettings(searchFor(sources), eval.Load(plan).World(eval.InputsOf(plan)).Provider(p)) {
+		if c := sources[i]; !c.Expires.IsZero() && (first.IsZero() || c.Expires.Before(first)) {
 			first = c.Expires
 		}
 	}

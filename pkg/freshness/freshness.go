@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tfreplan/tfreplan/pkg/internal/credential"
+	"github.com/tfreplan/tfreplan/pkg/internal/eval"
 	"github.com/tfreplan/tfreplan/pkg/internal/provider"
-	"github.com/tfreplan/tfreplan/pkg/internal/trace"
 	"github.com/tfreplan/tfreplan/pkg/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
@@ -48,7 +48,7 @@ func (o Options) IsCluster(source string) bool {
 
 // Decide says what an apply of the plan should do now, and why.
 func Decide(plan *planfile.Plan, opts Options) report.Inspection {
-	d := &decision{plan: plan, opts: opts, config: trace.Load(plan), credentials: credential.Find(plan), ending: map[string]bool{}}
+	d := &decision{plan: plan, opts: opts, config: eval.Load(plan), credentials: credential.Find(plan), ending: map[string]bool{}}
 	d.pending = pendingChanges(plan, d.config)
 	d.result = report.Inspection{Schema: report.Schema, Path: report.Direct, Plan: d.describe(), Advice: []string{}}
 	switch opts.Policy {
@@ -69,7 +69,7 @@ func Decide(plan *planfile.Plan, opts Options) report.Inspection {
 type decision struct {
 	plan        *planfile.Plan
 	opts        Options
-	config      *trace.Config
+	config      *eval.Config
 	credentials []credential.Credential
 	pending     []planfile.Change
 	ending      map[string]bool // sources of ending credentials that have their reason
@@ -86,7 +86,7 @@ func (d *decision) replan(code, text string) {
 }
 
 // pendingChanges returns all for which the apply will call on a provider.
-func pendingChanges(plan *planfile.Plan, config *trace.Config) (pending []planfile.Change) {
+func pendingChanges(plan *planfile.Plan, config *eval.Config) (pending []planfile.Change) {
 	for _, change := range plan.Changes {
 		if change.Action != planfile.NoOp && (!change.Data || change.Action == planfile.Read) {
 			pending = append(pending, change)

@@ -4,8 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfreplan/tfreplan/pkg/internal/address"
 	"github.com/tfreplan/tfreplan/pkg/internal/credential"
-	"github.com/tfreplan/tfreplan/pkg/internal/trace"
+	"github.com/tfreplan/tfreplan/pkg/internal/eval"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
@@ -20,20 +21,21 @@ type Login struct {
 
 // LoginOf returns how one configuration of a provider logs in.
 func LoginOf(plan *planfile.Plan, p planfile.Provider) (login Login) {
-	for _, setting := range trace.Load(plan).Tracer(func(string) bool { return true }, nil).Provider(p) {
+	blocks := eval.Search[string]{Pick: func(source eval.Source) []string { return []string{address.Parse(source.Address).Block()} }}
+	for _, setting := range eval.Load(plan).World(eval.InputsOf(plan)).Provider(p) {
 		if slices.Contains(setting.Path, "exec") {
-			login.Renewed = true
+			login.Renewed = login.Renewed || setting.Term.Value() != nil
 			continue
 		}
 		// Helm's settings for the cluster can be given as one object.
-		if n := len(setting.Path); n == 0 || !credential.IsSetting(setting.Path[n-1]) && setting.Path[n-1] != "kubernetes" {
+		if n := len(setting.Path); !credential.IsSetting(setting.Path[n-1]) && setting.Path[n-1] != "kubernetes" {
 			continue
 		}
-		for _, in := range setting.Inputs {
-			if name, isVariable := strings.CutPrefix(in.Block, "var."); isVariable {
+		for _, block := range blocks.In(setting.Term) {
+			if name, isVariable := strings.CutPrefix(block, "var."); isVariable {
 				login.Variables = append(login.Variables, name)
 			}
-			login.Renewed = login.Renewed || strings.Contains("."+in.Block, ".data.") || strings.Contains("."+in.Block, ".ephemeral.")
+			login.Renewed = login.Renewed || strings.Contains("."+block, ".data.") || strings.Contains("."+block, ".ephemeral.")
 		}
 	}
 	slices.Sort(login.Variables)

@@ -39,6 +39,9 @@ func (w *World) Block(addr string) *Block {
 
 func (b *Block) body() body { return b.scope.blocks[b.scope.block.Name] }
 
+// Sets reports whether the block sets an argument or has such a nested block.
+func (b *Block) Sets(name string) bool { return b.body()[name] != nil }
+
 // Argument returns one argument, or the nested blocks of one type. What is left out is null.
 func (b *Block) Argument(name string) *Term {
 	if b.arguments[name] == nil {

@@ -56,7 +56,7 @@ func (s *Search[T]) In(t *Term) []T { return s.Between(t, nil) }
 
 // Between is In for the sources of two terms, but leaves out each part in which they are the Same.
 func (s *Search[T]) Between(a, b *Term) []T {
-	if !a.hasSource() && !b.hasSource() || a != nil && b != nil && Same(a, b) {
+	if !a.hasSource() && !b.hasSource() || Same(a, b) {
 		return nil
 	}
 	var pair [2]*content

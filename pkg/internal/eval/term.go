@@ -233,8 +233,13 @@ func (t *Term) derive(name string, compute func(t *Term) *Term) *Term {
 }
 
 // Same reports whether two terms are sure to give the same value during the apply.
-// They must come from worlds of one Config.
-func Same(a, b *Term) bool { return a.content == b.content || a.hash() == b.hash() }
+// They must come from worlds of one Config. A nil term is the same only as another.
+func Same(a, b *Term) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.content == b.content || a.hash() == b.hash()
+}
 
 func (c *content) hash() string {
 	if c.digest != "" {

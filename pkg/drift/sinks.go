@@ -1,0 +1,194 @@
+package drift
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tfreplan/tfreplan/pkg/internal/address"
+	"github.com/tfreplan/tfreplan/pkg/internal/credential"
+	"github.com/tfreplan/tfreplan/pkg/internal/eval"
+	"github.com/tfreplan/tfreplan/pkg/internal/provider"
+	"github.com/tfreplan/tfreplan/pkg/internal/value"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
+)
+
+// sink is something that an apply acts on and that a plan does not show: an unknown or
+// write-only value, a provisioner, or a provider's setting.
+type sink struct {
+	ask question
+	// address and path say where it is. A provider's setting has neither.
+	address string
+	path    func() value.Path
+	// wording describes it, with %s for the address and path.
+	wording string
+	ignored bool
+	// isSetting is set for a provider's setting, and redirects if the sink can make a provider point somewhere else.
+	isSetting, redirects bool
+	// mayBeUnset is set for a null that is write-only only if the configuration gives it a value.
+	mayBeUnset bool
+}
+
+func (s sink) name() string {
+	if s.address == "" {
+		return s.wording
+	}
+	return fmt.Sprintf(s.wording, value.Join(s.address, s.path()))
+}
+
+// pattern returns the --ignore that accepts whatever flows into the sink, or "" if there is none.
+func (s sink) pattern() string {
+	if s.address == "" {
+		return ""
+	}
+	if strings.HasPrefix(s.wording, provisionerWording) {
+		return pattern(s.address, "provisioner")
+	}
+	return pattern(s.address, value.FormatPath(s.path()))
+}
+
+const provisionerWording = "a provisioner or connection of %s"
+
+// eachSink visits the sinks of the steps, deferred reads and outputs that will be applied, and those of their providers.
+func (c *hiddenInputs) eachSink(matched []pair, visit func(sink)) {
+	var providers []planfile.Provider
+	stepsOf := map[planfile.Provider][]*planfile.Change{}
+	use := func(change *planfile.Change) {
+		if stepsOf[change.Provider] == nil {
+			providers = append(providers, change.Provider)
+		}
+		stepsOf[change.Provider] = append(stepsOf[change.Provider], change)
+		visit(sink{
+			wording: "the choice of provider for " + change.Address, redirects: true,
+			ask: func(w *world) *eval.Term { return w.block(change.Address).ProviderChoice() },
+		})
+	}
+	for _, p := range matched {
+		if isOutput(p.approved) {
+			c.eachArgument(pair{p.approved, p.approved}, visit)
+		} else if p.approved.Action != planfile.NoOp || p.approved.Import != nil {
+			use(p.approved)
+			c.eachArgument(p, visit)
+		}
+		if addr := p.fresh.Address; p.fresh.Action.Creates() && !isOutput(p.fresh) {
+			visit(c.provisionersOf(addr, func(w *world) *eval.Term { return w.block(addr).CreateProvisioners() }))
+		}
+	}
+	for _, change := range slices.Concat(c.config.Ephemerals(), c.fresh.Changes) {
+		if change.Data && change.Action == planfile.Read {
+			use(&change)
+		}
+	}
+	slices.SortFunc(providers, func(a, b planfile.Provider) int {
+		return strings.Compare(cmp.Or(a.Address, a.Source), cmp.Or(b.Address, b.Source))
+	})
+	for _, p := range providers {
+		c.eachSetting(p, stepsOf[p], visit)
+	}
+}
+
+func (c *hiddenInputs) provisionersOf(addr string, ask question) sink {
+	return sink{
+		ask: ask, address: addr, path: func() value.Path { return nil }, wording: provisionerWording,
+		ignored: c.ignores(addr, value.Path{"provisioner"}),
+	}
+}
+
+func (c *hiddenInputs) eachSetting(p planfile.Provider, steps []*planfile.Change, visit func(sink)) {
+	name := provider.Short(p.Source)
+	if alias := address.ParseProvider(p.Address).Alias; alias != "" {
+		name += " (alias " + alias + ")"
+	}
+	for _, setting := range inOrder(c.asLogin.settings(p), c.now.settings(p)) {
+		if last := setting.Path[len(setting.Path)-1]; !credential.IsSetting(last) {
+			visit(sink{
+				ask: settingAt(p, setting.Place), wording: fmt.Sprintf("%s of provider %s", value.FormatPath(setting.Written), name),
+				isSetting: true, redirects: !slices.Contains(locatesNothing, setting.Path[0]), ignored: c.ignoresDefault(setting.Path[0], last, steps),
+			})
+		}
+	}
+}
+
+// ignoresDefault reports whether --ignore covers a key of a setting such as default_tags in each step that it is merged into.
+func (c *hiddenInputs) ignoresDefault(setting, key string, steps []*planfile.Change) (ignored bool) {
+	for attribute, merged := range providerDefaults {
+		for _, step := range steps {
+			if _, has := value.Child(step.After, attribute); has && merged.setting == setting {
+				if ignored = c.ignores(step.Address, value.Path{attribute, key}); !ignored {
+					return false
+				}
+			}
+		}
+	}
+	return ignored
+}
+
+// eachArgument visits the parts of a new value that are unknown, or null because they may be write-only.
+func (c *hiddenInputs) eachArgument(p pair, visit func(sink)) {
+	addr, seen := p.approved.Address, map[string]bool{}
+	// After a partial apply a value can be known that the reviewer never saw.
+	for _, after := range []value.Value{p.approved.After, p.fresh.After} {
+		var nulls []sink
+		var places []string
+		set := map[string]bool{} // the places at which some element of a list has a value
+		walk(after, nil, func(path value.Path, v value.Value) {
+			if len(path) > 0 && !isOutput(p.approved) && p.approved.Type != "" && !c.now.block(addr).Sets(path[0]) {
+				return
+			}
+			named, place := len(path) > 0 && isWriteOnlyName(path[len(path)-1]), placeOf(after, path)
+			set[place] = set[place] || v != nil
+			if !value.IsUnknown(v) && (isOutput(p.approved) || !named && v != nil || len(path) == 0) {
+				return
+			}
+			path = slices.Clone(path)
+			to := sink{ask: valueAt(addr, after, path), address: addr, path: func() value.Path { return c.visible(p, path) }, wording: "%s (write-only)"}
+			to.ignored = c.ignores(addr, path)
+			if value.IsUnknown(v) {
+				to.ask, to.wording = valueAt(addr, after, upToList(after, path)), "%s (known after apply)"
+			} else if !named {
+				to.mayBeUnset = true
+				nulls, places = append(nulls, to), append(places, place)
+				return
+			}
+			if key := fmt.Sprintf("%q", path); !seen[key] {
+				seen[key] = true
+				visit(to)
+			}
+		})
+		for i, to := range nulls {
+			// A write-only argument is null in every element, and is not one whose changes Terraform ignores.
+			if root, _, _ := strings.Cut(places[i][1:], "\x00"); !set[places[i]] && !seen[places[i]] && !c.config.IgnoresChanges(addr, value.Path{root}) {
+				seen[places[i]] = !to.ignored
+				visit(to)
+			}
+		}
+		if value.Equal(p.approved.After, p.fresh.After) {
+			break
+		}
+	}
+}
+
+// placeOf writes a path without its list indexes.
+func placeOf(v value.Value, path value.Path) string {
+	var place strings.Builder
+	for _, key := range path {
+		if _, isList := v.(value.List); !isList {
+			place.WriteString("\x00" + key)
+		}
+		v = value.At(v, key)
+	}
+	return place.String()
+}
+
+// upToList ends a path at the first list of several elements. That may be a set, in which
+// only the rest of an element says which of them gets an unknown value.
+func upToList(v value.Value, path value.Path) value.Path {
+	for i, key := range path {
+		if list, _ := v.(value.List); len(list) > 1 {
+			return path[:i]
+		}
+		v = value.At(v, key)
+	}
+	return path
+}
