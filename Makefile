@@ -6,7 +6,7 @@ TOOLS := $(LAB)/tools/bin
 LAB_TEST := go test -count=1 -timeout=40m -parallel=6 ./cmd/tfreplan
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test test-quick test-lab test-hosts test-release test-long lint fuzz mutants bench plans dist release
+.PHONY: build demo test test-quick test-lab test-hosts test-release test-long test-differential lint fuzz mutants bench plans dist release
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/tfreplan ./cmd/tfreplan
@@ -23,6 +23,12 @@ test-quick:
 test-lab:
 	@$(INSTALL) current previous more-providers small-providers terraform-1.5 terraform-1.3
 	@internal/lab/test.sh $(LAB_TEST) -tags=lab -run=TestLab
+	@internal/lab/test.sh go test -count=1 -tags=lab ./internal/lab/differential
+
+DIFFERENTIAL ?= -cases=1000
+test-differential:
+	@$(INSTALL) current
+	go test -count=1 -timeout=60m -tags=lab -v ./internal/lab/differential $(DIFFERENTIAL)
 
 test-hosts:
 	@$(INSTALL) current hosts

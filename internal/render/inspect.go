@@ -11,15 +11,24 @@ import (
 // Inspection is the text of `tfreplan inspect`.
 func Inspection(i report.Inspection, now time.Time) string {
 	plan := i.Plan
-	text := fmt.Sprintf("Plan by %s %s for workspace %s, made %s (age %s): %d to add, %d to change, %d to destroy.\n",
+	imports := ""
+	if plan.Import > 0 {
+		imports = fmt.Sprintf("%d to import, ", plan.Import)
+	}
+	text := fmt.Sprintf("Plan by %s %s for workspace %s, made %s (age %s): %s%d to add, %d to change, %d to destroy.\n",
 		plan.Tool, plan.Version, cmp.Or(plan.Workspace, "(not known)"), plan.Created.Format(time.RFC3339),
-		time.Duration(plan.AgeSeconds)*time.Second, plan.Create, plan.Update, plan.Delete)
+		time.Duration(plan.AgeSeconds)*time.Second, imports, plan.Create, plan.Update, plan.Delete)
 	text += section("Pending changes", listed(plan.Pending, func(p report.Pending) string {
+		line := fmt.Sprintf("%s: %d", p.Provider, p.Changes)
 		if p.Cluster {
-			return fmt.Sprintf("%s: %d (cluster)", p.Provider, p.Changes)
+			line += " (cluster)"
 		}
-		return fmt.Sprintf("%s: %d", p.Provider, p.Changes)
+		if p.Reads > 0 {
+			line += fmt.Sprintf(", and %d to read during the apply", p.Reads)
+		}
+		return line
 	}))
+	text += section("Warnings", listed(i.Warnings, func(line string) string { return "* " + oneLine(line) }))
 	text += section("Frozen credentials", listed(plan.Credentials, func(c report.Credential) string {
 		return fmt.Sprintf("%s from %s, %s", c.Kind, c.Source, expiry(c.Expires, now))
 	}))

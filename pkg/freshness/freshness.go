@@ -62,8 +62,16 @@ func Decide(plan *planfile.Plan, opts Options) report.Inspection {
 		d.checkReplaced()
 		d.explainDirect()
 	}
-	d.adviseFixes()
+	if hasChanges(plan) {
+		d.adviseFixes()
+		d.warnOfEveryRun()
+	}
 	return d.result
+}
+
+func hasChanges(plan *planfile.Plan) bool {
+	return len(plan.Invocations) > 0 || slices.ContainsFunc(plan.Changes, func(c planfile.Change) bool { return c.IsStep() }) ||
+		slices.ContainsFunc(plan.Outputs, func(c planfile.Change) bool { return c.Action != planfile.NoOp })
 }
 
 type decision struct {
@@ -107,7 +115,14 @@ func (d *decision) describe() report.Plan {
 	bySource := map[string]report.Pending{}
 	for _, change := range d.pending {
 		name := provider.Short(change.Provider.Source)
-		bySource[name] = report.Pending{Provider: name, Cluster: d.opts.IsCluster(change.Provider.Source), Changes: bySource[name].Changes + 1}
+		pending := bySource[name]
+		pending.Provider, pending.Cluster = name, d.opts.IsCluster(change.Provider.Source)
+		if change.Data {
+			pending.Reads++
+		} else {
+			pending.Changes++
+		}
+		bySource[name] = pending
 		if change.Action.Creates() {
 			described.Create++
 		}
@@ -116,6 +131,11 @@ func (d *decision) describe() report.Plan {
 		}
 		if change.Action.Deletes() {
 			described.Delete++
+		}
+	}
+	for _, change := range plan.Changes {
+		if change.Import != nil {
+			described.Import++
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(bySource)) {
@@ -141,7 +161,7 @@ func (d *decision) age() time.Duration {
 func (d *decision) clusterChanges() (n int) {
 	for _, pending := range d.result.Plan.Pending {
 		if pending.Cluster {
-			n += pending.Changes
+			n += pending.Changes + pending.Reads
 		}
 	}
 	return n

@@ -99,6 +99,8 @@ type Inspection struct {
 	Logins []Login `json:"logins,omitempty"`
 	// Obstacle, if set, is why an apply would stop before it began.
 	Obstacle string `json:"obstacle,omitempty"`
+	// Warnings name the values that differ on every run and reach a step, each with its cure.
+	Warnings []string `json:"warnings,omitempty"`
 	// Advice holds the permanent fixes that fit this plan.
 	Advice []string `json:"advice"`
 }
@@ -115,17 +117,21 @@ type Plan struct {
 	Credentials []Credential `json:"credentials"`
 	// SHA256 is the checksum of the plan file, in hexadecimal.
 	SHA256 string `json:"sha256,omitempty"`
-	// Create, Update and Delete count objects as Terraform's own summary does.
+	// Create, Update, Delete and Import count objects as Terraform's own summary does.
 	Create int `json:"create"`
 	Update int `json:"update"`
 	Delete int `json:"delete"`
+	Import int `json:"import,omitempty"`
 }
 
 // Pending counts what an apply asks of one provider.
 type Pending struct {
 	Provider string `json:"provider"`
 	Cluster  bool   `json:"cluster"`
-	Changes  int    `json:"changes"`
+	// Changes counts the objects that change, a replaced one once, and the invocations of actions.
+	Changes int `json:"changes"`
+	// Reads counts the deferred data sources and the ephemeral blocks.
+	Reads int `json:"reads,omitempty"`
 }
 
 // Credential describes a credential that a plan has frozen.

@@ -1,0 +1,166 @@
+package drift_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tfreplan/tfreplan/internal/fixture"
+	"github.com/tfreplan/tfreplan/pkg/drift"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
+	"github.com/tfreplan/tfreplan/pkg/report"
+)
+
+// stepWith returns a plan that creates y_step.s with the given body, and in which data.x.d has the given result.
+func stepWith(body, result string) *planfile.Plan {
+	const more = `
+data "x" "d" {}
+locals { d = data.x.d }
+module "m" { rules = local.d.rules }
+`
+	const module = `
+variable "rules" { type = set(object({ priority = number, target = string })) }
+output "rules" { value = var.rules }
+`
+	return &planfile.Plan{
+		Created: time.Date(2025, 1, 1, 12, 0, 0, 0, time.UTC),
+		Modules: fixture.Modules("", more+"resource \"y_step\" \"s\" {\n"+body+"\n}", "m", module),
+		Changes: []planfile.Change{fixture.Change("y_step.s", planfile.Create, "null", `{"input": "?", "plain": null, "rule": [{"to": "a", "id": "?"}, {"to": "b", "id": "?"}]}`)},
+		State:   planfile.State{Objects: []planfile.Object{fixture.Object("data.x.d", result)}},
+	}
+}
+
+func ignoring(t *testing.T, patterns ...string) (opts drift.Options) {
+	t.Helper()
+	for _, text := range patterns {
+		pattern, err := drift.ParsePattern(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		opts.Ignore = append(opts.Ignore, pattern)
+	}
+	return opts
+}
+
+func TestTheValueThatWouldBeAppliedDecides(t *testing.T) {
+	const (
+		session = `{"role": "r", "arn": "arn:aws:sts::111:assumed-role/ci/1"}`
+		rules   = `{"rules": [{"priority": %d, "target": "a"}, {"priority": 2, "target": "b"}]}`
+		zones   = `{"names": ["a", "b", "c"]}`
+	)
+	another, elsewhere := strings.Replace(session, "ci/1", "ci/2", 1), strings.Replace(session, "111", "999", 1)
+	for name, c := range map[string]struct {
+		body, was, now string
+		flows          bool
+	}{
+		"a set is ordered by another attribute": {`input = tolist(module.m.rules)[0].target`, fmt.Sprintf(rules, 1), fmt.Sprintf(rules, 3), true},
+		"a set keeps its order":                 {`input = tolist(module.m.rules)[0].target`, fmt.Sprintf(rules, 1), fmt.Sprintf(rules, 0), false},
+		"an index is converted to a number":     {`input = local.d.names["01"]`, zones, `{"names": ["a", "x", "c"]}`, true},
+		"coalesce stops before the session":     {`input = coalesce(local.d.role, local.d.arn)`, session, another, false},
+		"coalesce comes to the session":         {`input = coalesce("", local.d.arn)`, session, another, true},
+		"the account stays":                     {`input = "${y_step.s.input}${split(":", local.d.arn)[4]}"`, session, another, false},
+		"the account changes":                   {`input = "${y_step.s.input}${split(":", local.d.arn)[4]}"`, session, elsewhere, true},
+		"a fourth zone":                         {`input = slice(local.d.names, 0, 3)`, zones, `{"names": ["a", "b", "c", "d"]}`, false},
+		"a new first zone":                      {`input = slice(local.d.names, 0, 3)`, zones, `{"names": ["0", "a", "b", "c"]}`, true},
+		"null in both plans":                    {`plain = lookup(local.d, local.d.arn, null)`, session, another, false},
+		"null, and then write-only":             {`plain = local.d.v`, `{"v": null}`, `{"v": "x"}`, true},
+		"null, and then empty":                  {`plain = local.d.v`, `{"v": null}`, `{"v": ""}`, false},
+		"what looks like a list may be a set":   {`input = try(local.d.names[0], local.d.v)`, `{"names": ["a"], "v": 1}`, `{"names": ["a"], "v": 2}`, true},
+		"a plan writes 0.1 as text":             {`input = local.d.n == 0.1 ? local.d.v : 0`, `{"n": "0.1", "v": 1}`, `{"n": "0.1", "v": 2}`, true},
+		"an unknown may fail in try":            {`input = try([y_step.s.input.a, 0][1], local.d.v)`, `{"v": 1}`, `{"v": 2}`, true},
+		"unknown values change places in a set": {
+			"rule {\nto = local.d.names[0]\nid = y_step.s.input.a\n}\nrule {\nto = local.d.names[1]\nid = y_step.s.input.b\n}",
+			`{"names": ["a", "b"]}`, `{"names": ["b", "a"]}`, true,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			approved, fresh := stepWith(c.body, c.was), stepWith(c.body, c.now)
+			got := drift.Compare(approved, fresh, drift.Options{}).Differences
+			checkFlow(t, c.body, c.flows, got)
+			var flags []string
+			for _, d := range got {
+				flags = append(flags, d.Ignore)
+			}
+			if again := drift.Compare(approved, fresh, ignoring(t, flags...)); len(again.Differences) > 0 || (len(again.Tolerated) > 0) != c.flows {
+				t.Errorf("with --ignore %q: got %+v", flags, again)
+			}
+		})
+	}
+}
+
+// An ignored input can open a branch through which another one flows.
+func TestAnIgnoredInputHidesNoOther(t *testing.T) {
+	const body = `input = local.d.on ? local.d.v : 0`
+	got := drift.Compare(stepWith(body, `{"on": false, "v": 0}`), stepWith(body, `{"on": true, "v": 1}`), ignoring(t, "data.x.d:on")).Differences
+	if len(got) != 1 || got[0].Path != "v" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTheTimeOfThePlan(t *testing.T) {
+	const cutover = `input = timecmp(plantimestamp(), "2025-01-01T13:00:00Z") < 0 ? "blue" : "green"`
+	for name, c := range map[string]struct {
+		later   time.Duration
+		opts    drift.Options
+		refused bool
+	}{
+		"before the cutover":           {later: time.Minute},
+		"after it":                     {later: 2 * time.Hour, refused: true},
+		"the approved plan is applied": {later: 2 * time.Hour, opts: drift.Options{ApplyApproved: true}},
+		"it is ignored":                {later: 2 * time.Hour, opts: ignoring(t, "plantimestamp()")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			approved, fresh := stepWith(cutover, `{}`), stepWith(cutover, `{}`)
+			fresh.Created = fresh.Created.Add(c.later)
+			checkFlow(t, cutover, c.refused, drift.Compare(approved, fresh, c.opts).Differences)
+		})
+	}
+}
+
+func TestTheArgumentsOfADeferredRead(t *testing.T) {
+	plan := func(result, after string) *planfile.Plan {
+		p := stepWith("", result)
+		p.Modules[""].Files["read.tf"] = []byte("data \"x\" \"late\" {\nversion = file(\"version\")\nname = local.d.name\nid = \"${y_step.s.input}${local.d.id}\"\n}")
+		p.Changes = append(p.Changes, fixture.Change("data.x.late", planfile.Read, "null", after))
+		return p
+	}
+	const result, after = `{"name": "a", "id": "1"}`, `{"version": "v1", "name": "a", "id": "?", "answer": "1"}`
+	for name, c := range map[string]struct {
+		result, after string
+		opts          drift.Options
+		want          report.Kind
+	}{
+		"one that the plan shows":         {result, strings.Replace(after, "v1", "v2", 1), drift.Options{}, report.NewValue},
+		"one that is unknown":             {`{"name": "a", "id": "2"}`, after, drift.Options{}, report.HiddenInput},
+		"one from an ignored input":       {`{"name": "b", "id": "1"}`, strings.Replace(after, `"a"`, `"b"`, 1), ignoring(t, "data.x.d:name"), ""},
+		"the result, as in a check block": {result, strings.Replace(after, `"answer": "1"`, `"answer": "2"`, 1), drift.Options{}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := drift.Compare(plan(result, after), plan(c.result, c.after), c.opts).Differences
+			if c.want == "" && len(got) > 0 || c.want != "" && (len(got) != 1 || got[0].Kind != c.want) {
+				t.Errorf("got %+v, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestManyInstancesThatEachUseTheirOwnPart(t *testing.T) {
+	plan := func(unused string) *planfile.Plan {
+		p := &planfile.Plan{Modules: fixture.Modules("", `
+data "x" "d" {}
+locals { all = { for k, v in data.x.d.teams : k => merge(v, { a = 1, b = 2 }) } }
+resource "y_step" "s" {
+  for_each = local.all
+  input    = [local.all[each.key].a, local.all[each.key].b, local.all[each.key].c]
+}`)}
+		teams := map[string]planfile.Value{}
+		for i := range 500 {
+			teams[fmt.Sprint("t", i)] = map[string]planfile.Value{"c": "3", "d": unused}
+			p.Changes = append(p.Changes, fixture.Change(fmt.Sprintf(`y_step.s["t%d"]`, i), planfile.Create, "null", `{"input": "?"}`))
+		}
+		p.State.Objects = []planfile.Object{{Address: "data.x.d", Data: true, Attributes: map[string]planfile.Value{"teams": teams}}}
+		return p
+	}
+	checkFlow(t, "an attribute that none uses", false, drift.Compare(plan("1"), plan("2"), drift.Options{}).Differences)
+}

@@ -1,0 +1,167 @@
+package freshness
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tfreplan/tfreplan/pkg/internal/credential"
+	"github.com/tfreplan/tfreplan/pkg/internal/eval"
+	"github.com/tfreplan/tfreplan/pkg/internal/provider"
+	"github.com/tfreplan/tfreplan/pkg/internal/value"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
+)
+
+// Some values differ on every run, so that no re-plan can match the approved plan. To find out
+// before approval whether one reaches a step, we make up another run: we change that value, and see
+// which arguments change with it. The account in split(":", arn)[4] does not, for example.
+
+const (
+	sessionCure = "Give the AWS provider's assume_role a fixed session_name (or have CI use one session name for plan and apply), " +
+		"or use the role itself, which is issuer_arn of aws_iam_session_context."
+	timeCure = "Take the time from a variable that is set when planning, which a re-plan repeats, or from a time_static resource."
+)
+
+// warnOfEveryRun adds a warning for the caller's session and one for plantimestamp(), if they reach a step.
+func (d *decision) warnOfEveryRun() {
+	sessions, stamped := findSessions(d.plan), d.config.Mentions("plantimestamp")
+	if len(sessions) == 0 && !stamped {
+		return
+	}
+	inputs := eval.InputsOf(d.plan)
+	world := d.config.World(inputs)
+	if other, source := d.withOtherSessions(inputs, world, sessions); source != "" {
+		d.warn(source+" holds the name of the caller's session", sessionCure, world, other)
+	}
+	if stamped {
+		// A year, a date or a deadline is the same on at least one side of the plan's time.
+		earlier, later := inputs, inputs
+		earlier.Time, later.Time = inputs.Time.Add(-time.Hour-61*time.Second), inputs.Time.Add(time.Hour+61*time.Second)
+		d.warn("plantimestamp() gives the time of the plan", timeCure, world, earlier, later)
+	}
+}
+
+// warn names the places that differ under each of the other inputs.
+func (d *decision) warn(what, cure string, world *eval.World, others ...eval.Inputs) {
+	places := d.places(world)
+	for _, inputs := range others {
+		theirs := d.places(d.config.World(inputs))
+		maps.DeleteFunc(places, func(p place, term *eval.Term) bool { return eval.Same(term, theirs[p]) })
+	}
+	var names []string
+	for p := range places {
+		names = append(names, p.name)
+	}
+	slices.Sort(names)
+	if names = slices.Compact(names); len(names) == 0 {
+		return
+	}
+	reached := names[0]
+	if len(names) > 1 {
+		reached += fmt.Sprintf(" and %d more", len(names)-1)
+	}
+	d.result.Warnings = append(d.result.Warnings, fmt.Sprintf("%s, which differs on every run, and it reaches %s. A re-plan is then likely to be refused. %s "+
+		"Or apply with --check=conflicts, which keeps the approved value.", what, reached, cure))
+}
+
+// place is an argument, a provisioner or a provider's setting. id tells apart those that have one name.
+type place struct{ name, id string }
+
+// places evaluates all that the plan's steps are given.
+func (d *decision) places(world *eval.World) map[place]*eval.Term {
+	places, providers := map[place]*eval.Term{}, map[planfile.Provider]bool{}
+	for _, change := range d.pending {
+		block := world.Block(change.Address)
+		providers[change.Provider] = true
+		if change.Action.Creates() {
+			places[place{name: "a provisioner of " + change.Address}] = block.CreateProvisioners()
+		}
+		for _, name := range block.Names() {
+			ignored := change.Action == planfile.Update && d.config.IgnoresChanges(change.Address, value.Path{name})
+			if change.Action != planfile.Delete && change.Action != planfile.Forget && !ignored {
+				places[place{name: change.Address + "." + name}] = block.Argument(name)
+			}
+		}
+	}
+	for _, output := range d.plan.Outputs {
+		if output.Action != planfile.NoOp {
+			places[place{name: output.Address}] = world.Block(output.Address).At(nil, nil)
+		}
+	}
+	for p := range providers {
+		for _, setting := range world.Provider(p) {
+			if !credential.IsSetting(setting.Path[len(setting.Path)-1]) {
+				places[place{value.FormatPath(setting.Written) + " of provider " + provider.Short(p.Source), setting.Place}] = setting.Term
+			}
+		}
+	}
+	return places
+}
+
+// callerSources are the types of data source that can say who is calling.
+var callerSources = []string{"aws_caller_identity", "aws_iam_session_context", "external"}
+
+var sessionARN = regexp.MustCompile(`^arn:[\w-]+:sts::\d+:assumed-role/.+/([^/]+)$`)
+
+// session is an AWS session that a data source has returned.
+type session struct {
+	source    planfile.Object
+	arn, name string
+}
+
+func findSessions(plan *planfile.Plan) (sessions []session) {
+	for _, object := range plan.State.Objects {
+		if object.Data && slices.Contains(callerSources, object.Type) {
+			value.Leaves(object.Attributes, func(_ value.Path, leaf value.Value) {
+				if match := sessionARN.FindStringSubmatch(value.Text(leaf)); match != nil {
+					sessions = append(sessions, session{object, match[0], match[1]})
+				}
+			})
+		}
+	}
+	return sessions
+}
+
+// withOtherSessions returns the inputs as they would be under other session names, and the first data source
+// that would differ. It leaves alone a name that the data source's provider sets.
+func (d *decision) withOtherSessions(inputs eval.Inputs, world *eval.World, sessions []session) (_ eval.Inputs, first string) {
+	arns, names := map[string]bool{}, map[string]string{}
+	for _, s := range sessions {
+		fixed := slices.ContainsFunc(world.Provider(s.source.Provider), func(setting eval.Setting) bool {
+			return setting.Path[len(setting.Path)-1] == "session_name" && value.Equal(setting.Term.Value(), s.name)
+		})
+		if !fixed {
+			arns[s.arn], names[s.source.Address] = true, s.name
+		}
+	}
+	if len(names) == 0 {
+		return inputs, ""
+	}
+	inputs.Objects = maps.Clone(inputs.Objects)
+	for _, object := range d.plan.State.Objects {
+		if !object.Data || value.IsUnknown(inputs.Objects[object.Address]) {
+			continue
+		}
+		// Another data source, such as a policy document, may repeat the ARN.
+		inputs.Objects[object.Address] = mapText(object.Attributes, func(text string) string {
+			if name := names[object.Address]; name != "" && (text == name || strings.HasSuffix(text, ":"+name)) {
+				return text + "-again" // session_name, or the user ID
+			}
+			for arn := range arns {
+				text = strings.ReplaceAll(text, arn, arn+"-again")
+			}
+			return text
+		})
+	}
+	return inputs, slices.Min(slices.Collect(maps.Keys(names)))
+}
+
+func mapText(v value.Value, replace func(string) string) value.Value {
+	if text, isText := v.(string); isText {
+		return replace(text)
+	}
+	return value.Map(v, func(_ string, element value.Value) value.Value { return mapText(element, replace) })
+}
