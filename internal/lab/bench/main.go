@@ -20,7 +20,7 @@ import (
 func main() {
 	b := &bench{}
 	flag.IntVar(&b.pairs, "pairs", 5, "how many times each side runs")
-	flag.StringVar(&b.only, "only", "", "run only the group of this name: aws, large or read")
+	flag.StringVar(&b.only, "only", "", "run only the group of this name: aws, large, read or scaling")
 	flag.Parse()
 	if err := b.run(flag.Arg(0)); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -59,7 +59,7 @@ func (b *bench) run(tfreplan string) (err error) {
 	for _, group := range []struct {
 		name string
 		run  func() error
-	}{{"read", b.reading}, {"aws", b.withAWS}, {"large", b.large}} {
+	}{{"read", b.reading}, {"aws", b.withAWS}, {"large", b.large}, {"scaling", b.scaling}} {
 		if b.only == "" || b.only == group.name {
 			err = errors.Join(err, group.run())
 		}

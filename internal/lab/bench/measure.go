@@ -4,7 +4,9 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"os/exec"
 	"runtime"
 	"slices"
 	"syscall"
@@ -19,6 +21,7 @@ type comparison struct {
 	stack          lab.Stack
 	ours, baseline [][]string // commands
 	reset          func() error
+	exit           int     // the code that each command has to end with
 	time, memory   float64 // the highest ratios that meet the targets
 }
 
@@ -61,6 +64,11 @@ func (b *bench) measure(c comparison, commands [][]string, into *samples) error 
 	started := time.Now()
 	for _, words := range commands {
 		used, err := b.execute(c.stack, words)
+		if exit, ended := errors.AsType[*exec.ExitError](err); ended && exit.ExitCode() == c.exit {
+			err = nil
+		} else if err == nil && c.exit != 0 {
+			err = fmt.Errorf("%v: exit code 0, want %d", words, c.exit)
+		}
 		if err != nil {
 			return err
 		}
@@ -76,8 +84,11 @@ func (b *bench) execute(s lab.Stack, words []string) (peak float64, err error) {
 	var failure bytes.Buffer
 	cmd := s.Command(b.ctx, map[string]string{"tfreplan": b.tfreplan, "terraform": b.terraform}[words[0]], words[1:]...)
 	cmd.Stderr = &failure
-	if err := cmd.Run(); err != nil {
-		return 0, fmt.Errorf("%v: %w\n%s", words, err, failure.String())
+	if err = cmd.Run(); err != nil {
+		err = fmt.Errorf("%v: %w\n%s", words, err, failure.String())
+	}
+	if cmd.ProcessState == nil {
+		return 0, err
 	}
 	if usage, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
 		peak = float64(usage.Maxrss) / 1024
@@ -85,7 +96,7 @@ func (b *bench) execute(s lab.Stack, words []string) (peak float64, err error) {
 	if runtime.GOOS == "darwin" { // which counts bytes, not KiB
 		peak /= 1024
 	}
-	return peak, nil
+	return peak, err
 }
 
 func median(values []float64) float64 {

@@ -69,6 +69,9 @@ func (s scope) try(args []expression) *Term {
 	if after.failed || len(after.doubts) > 0 {
 		s.mayFail(group(decider, group(after.doubts...), rest))
 	}
+	if Same(t, rest) {
+		return t.because(rest)
+	}
 	return choose(decider, group(t, rest))
 }
 
@@ -78,10 +81,7 @@ func (w *World) compute(name string, args []*Term) *Term {
 	if _, have := library.Functions[name]; !have || !all.known || all.size > maxSize || !all.exact && dependsOnTypes(name, args) {
 		return w.mayFail(unknown(name, args...))
 	}
-	if !all.exact {
-		w.mayRejectSet(args...)
-	}
-	t := w.once(fmt.Sprint(name, all.exact, all.hash()), func() *Term {
+	t := w.once(nil, fmt.Sprint(name, all.exact, all.hash()), func() *Term {
 		v, ok := run(&hclsyntax.FunctionCallExpr{Name: name, Args: literalsOf(args)})
 		if !ok || !v.IsWhollyKnown() {
 			return unknown(strconv.FormatBool(ok))
@@ -101,15 +101,19 @@ func (w *World) compute(name string, args []*Term) *Term {
 	}
 }
 
-// dependsOnTypes reports whether a function's result could depend on whether an argument is a set or
-// a list, a map or an object. We rule that out only where no argument holds a collection inside a collection.
+// dependsOnTypes reports whether a function's result could depend on whether a value is a set or a list, a map
+// or an object. Functions convert their arguments, so that matters only for the elements of an argument.
 func dependsOnTypes(name string, args []*Term) bool {
-	if name == "jsonencode" || name == "yamlencode" {
+	untyped := func(t *Term) bool { return t.kind != scalar && !t.exact }
+	switch {
+	case name == "jsonencode" || name == "yamlencode":
 		return false
+	case name == "setproduct" || name == "contains" && untyped(args[len(args)-1]):
+		return true
 	}
-	return name == "setproduct" || slices.ContainsFunc(args, func(arg *Term) bool {
-		return arg.derive("nested", func(arg *Term) *Term {
-			return constant(cty.BoolVal(slices.ContainsFunc(arg.parts, func(part *Term) bool { return part.kind != scalar })))
+	return slices.ContainsFunc(args, func(arg *Term) bool {
+		return arg.derive("untyped elements", func(arg *Term) *Term {
+			return constant(cty.BoolVal(slices.ContainsFunc(arg.parts, untyped)))
 		}).value.True()
 	})
 }
@@ -122,7 +126,10 @@ func (w *World) selectFrom(name string, args []*Term) *Term {
 	}
 	first, count := args[0], len(args[0].parts)
 	switch call := name + "/" + strconv.Itoa(len(args)); {
-	case call == "sensitive/1" || call == "nonsensitive/1":
+	case call == "sensitive/1":
+		return first
+	case call == "nonsensitive/1":
+		w.mayFail(unknown(name)) // before Terraform 1.7, if the value is not sensitive
 		return first
 	case name == "coalesce" || name == "coalescelist":
 		return w.firstFilled(name, args)
@@ -146,6 +153,8 @@ func (w *World) selectFrom(name string, args []*Term) *Term {
 		return none.because(first.outline())
 	case call == "one/1" && first.kind.isSequence() && count == 1:
 		return first.parts[0].because(first.outline())
+	case call == "one/1" && first.kind.isSequence():
+		return w.fail(unknown(name, first.outline()))
 	case call == "element/2" && first.kind.isSequence() && first.kind != set && count > 0 && args[1].known:
 		if n, ok := args[1].as(cty.Number); ok {
 			if position, accuracy := n.AsBigFloat().Int64(); accuracy == big.Exact && position >= 0 {
@@ -192,7 +201,9 @@ func (w *World) firstFilled(name string, args []*Term) *Term {
 		}
 		return t
 	}
-	w.mayRejectSet(args...)
+	if name == "coalescelist" {
+		w.mayRejectSet(args...)
+	}
 	var skipped, options []*Term
 	for _, arg := range args {
 		if arg.isNull() || name == "coalesce" && arg.kind == scalar && arg.value.RawEquals(cty.StringVal("")) || name != "coalesce" && arg.kind.isSequence() && len(arg.parts) == 0 {

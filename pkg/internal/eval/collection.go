@@ -9,7 +9,7 @@ import (
 
 // maxChoices is how deeply choices may nest before one becomes a plain formula. Taking an
 // attribute of a choice takes it of each option, so this bounds the work.
-const maxChoices = 12
+const maxChoices = 10
 
 // choose returns the term that is one of the elements of options, as decider says.
 func choose(decider, options *Term) *Term { return undecided(choice, decider, options) }

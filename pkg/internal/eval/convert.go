@@ -130,7 +130,7 @@ func (t *Term) retyped(toSet bool) *Term {
 			return t.withOptions(inside)
 		case t.kind.isKeyed():
 			return t.with(mapOrObject, inside)
-		case t.kind == set || t.kind == listOrSet && !toSet || t.kind.isSequence() && toSet && len(t.parts) < 2:
+		case t.kind == set || t.kind == listOrSet && !toSet || t.kind.isSequence() && toSet && inSetOrder(t.parts):
 			return t.with(listOrSet, inside)
 		case t.kind.isSequence() && !toSet:
 			return t.with(listOrTuple, inside)
@@ -140,6 +140,21 @@ func (t *Term) retyped(toSet bool) *Term {
 			return unknown("retyped", t)
 		}
 	})
+}
+
+// inSetOrder reports whether making a set of some elements is sure to leave them as they are.
+func inSetOrder(elements []*Term) bool {
+	for i := 1; i < len(elements); i++ {
+		a, b := elements[i-1], elements[i]
+		if a.kind != scalar || b.kind != scalar || !a.exact || !b.exact {
+			return false
+		}
+		first, isText := a.Value().(string)
+		if second, alsoText := b.Value().(string); !isText || !alsoText || first >= second {
+			return false
+		}
+	}
+	return true
 }
 
 func literalOf(t *Term) expression { return &hclsyntax.LiteralValueExpr{Val: t.cty()} }

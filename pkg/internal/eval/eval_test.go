@@ -34,6 +34,10 @@ module "m" {
   for_each = { a = data.x.d.name, b = data.x.d.token }
   in       = each.value
 }
+module "off" {
+  in = "a"
+  lifecycle { enabled = data.x.d.name == "" }
+}
 module "ping" { in = module.pong.fixed }
 module "pong" { in = module.ping.fixed }
 `
@@ -47,7 +51,7 @@ output "fixed" { value = "fixed" }
 func evaluate(t *testing.T, text string, noSets bool) *eval.Term {
 	t.Helper()
 	plan := &planfile.Plan{
-		Modules:   fixture.Modules("", root, "m", child, "ping", child, "pong", child),
+		Modules:   fixture.Modules("", root, "m", child, "off", child, "ping", child, "pong", child),
 		Variables: map[string]planfile.Variable{"given": {Value: fixture.Value(`{"on": "true"}`)}},
 		Changes:   []planfile.Change{fixture.Change("y.new", planfile.Create, "null", `{"id": "?", "name": "new"}`)},
 		State: planfile.State{Objects: []planfile.Object{
@@ -72,37 +76,45 @@ func evaluate(t *testing.T, text string, noSets bool) *eval.Term {
 
 func TestValues(t *testing.T) {
 	for text, want := range map[string]string{
-		`split(":", data.x.d.name)[1]`:                          `"b"`,
-		`data.x.n["01"].token`:                                  `"t1"`,
-		`data.x.by[1].token`:                                    `"tb"`,
-		`one(data.x.none[*].token)`:                             `null`,
-		`element(concat(data.x.none[*].token, [""]), 0)`:        `""`,
-		`join("", data.x.n[*].token)`:                           `"t0t1"`,
-		`try(data.x.none[0].token, data.x.d.token)`:             `"t"`,
-		`can(data.x.d.map.other)`:                               `false`,
-		`coalesce(data.x.d.unset, "", data.x.d.token)`:          `"t"`,
-		`lookup(data.x.d.map, "other", "none")`:                 `"none"`,
-		`[for i in range(2) : tostring(i)]`:                     `["0", "1"]`,
-		`var.given`:                                             `{"on": true, "size": 3}`,
-		`local.replaced`:                                        `"in the override"`,
-		`module.m["b"].out`:                                     `"t"`,
-		`[module.ping.out, module.pong.out]`:                    `["fixed", "fixed"]`,
-		`merge(local.both, { id = y.new.id })`:                  `{"name": "a:b", "token": "t", "id": "?"}`,
-		`flatten([[{ id = y.new.id }], [{ id = y.new.name }]])`: `[{"id": "?"}, {"id": "new"}]`,
-		`length([y.new.id, y.new.id])`:                          `2`,
-		`true ? 1 : "a"`:                                        `"1"`,
-		`true ? ["b", "a", "b"] : toset(["c"])`:                 `["a", "b"]`,
+		`split(":", data.x.d.name)[1]`:                                        `"b"`,
+		`data.x.n["01"].token`:                                                `"t1"`,
+		`data.x.by[1].token`:                                                  `"tb"`,
+		`one(data.x.none[*].token)`:                                           `null`,
+		`element(concat(data.x.none[*].token, [""]), 0)`:                      `""`,
+		`join("", data.x.n[*].token)`:                                         `"t0t1"`,
+		`try(data.x.none[0].token, data.x.d.token)`:                           `"t"`,
+		`can(data.x.d.map.other)`:                                             `false`,
+		`coalesce(data.x.d.unset, "", data.x.d.token)`:                        `"t"`,
+		`lookup(data.x.d.map, "other", "none")`:                               `"none"`,
+		`[for i in range(2) : tostring(i)]`:                                   `["0", "1"]`,
+		`var.given`:                                                           `{"on": true, "size": 3}`,
+		`try(module.off.out, "off")`:                                          `"off"`,
+		`try(one(data.x.d.list), "several")`:                                  `"several"`,
+		`try(nonsensitive(data.x.d.token), data.x.d.token)`:                   `"t"`,
+		`[local.both == null, data.x.d.unset == null, data.x.d.list != null]`: `[false, true, true]`,
+		`true ? ["a", "b"] : data.x.d.list`:                                   `["a", "b"]`,
+		`local.replaced`:                                                      `"in the override"`,
+		`module.m["b"].out`:                                                   `"t"`,
+		`[module.ping.out, module.pong.out]`:                                  `["fixed", "fixed"]`,
+		`merge(local.both, { id = y.new.id })`:                                `{"name": "a:b", "token": "t", "id": "?"}`,
+		`flatten([[{ id = y.new.id }], [{ id = y.new.name }]])`:               `[{"id": "?"}, {"id": "new"}]`,
+		`length([y.new.id, y.new.id])`:                                        `2`,
+		`true ? 1 : "a"`:                                                      `"1"`,
+		`true ? ["b", "a", "b"] : toset(["c"])`:                               `["a", "b"]`,
 
 		// What we cannot be sure of.
-		`length(toset([y.new.id, y.new.id]))`: `"?"`,
-		`data.x.d.list == ["p", "q"]`:         `"?"`,
-		`[for k, v in data.x.d.list : k]`:     `["?", "?"]`,
-		`try(data.x.d.list[0], "")`:           `"?"`,
-		`try([y.new.id.inside, 1][1], 2)`:     `"?"`,
-		`true ? 1 : y.new.id`:                 `"?"`,
-		`true ? ["b", "a"] : data.x.d.list`:   `"?"`,
-		`try(notafunction(1), 2)`:             `"?"`,
-		`timestamp()`:                         `"?"`,
+		`length(toset([y.new.id, y.new.id]))`:   `"?"`,
+		`data.x.d.list == ["p", "q"]`:           `"?"`,
+		`[for k, v in data.x.d.list : k]`:       `["?", "?"]`,
+		`try(data.x.d.list[0], "")`:             `"?"`,
+		`try([y.new.id.inside, 1][1], 2)`:       `"?"`,
+		`true ? 1 : y.new.id`:                   `"?"`,
+		`true ? ["b", "a"] : data.x.d.list`:     `"?"`,
+		`try(notafunction(1), 2)`:               `"?"`,
+		`y.new.id == null`:                      `"?"`,
+		`contains([["p", "q"]], data.x.d.list)`: `"?"`,
+		`try(slice(data.x.d.list, 0, 1), [])`:   `"?"`,
+		`timestamp()`:                           `"?"`,
 	} {
 		t.Run(text, func(t *testing.T) {
 			if got := evaluate(t, text, false).Value(); !value.Equal(got, fixture.Value(want)) {

@@ -104,9 +104,9 @@ func (s scope) binary(e *hclsyntax.BinaryOpExpr) *Term {
 	if e.Op == hclsyntax.OpEqual || e.Op == hclsyntax.OpNotEqual {
 		isNumber := func(t *Term) bool { return t.kind == scalar && t.value.Type() == cty.Number }
 		switch {
-		case a.isNull() && b.kind.isCollection(), b.isNull() && a.kind.isCollection():
-			return constant(cty.BoolVal(e.Op == hclsyntax.OpNotEqual)).because(a.outline(), b.outline())
-		case a.exact && b.exact || a.isNull() || b.isNull():
+		case a.isNull() || b.isNull():
+			a, b = a.outline(), b.outline() // what is inside a value has no bearing on whether it is null
+		case a.exact && b.exact:
 		case a.kind != scalar || b.kind != scalar || isNumber(a) || isNumber(b):
 			// Values of different types are never equal, and here we do not know the types.
 			return build(content{kind: formula, op: op, value: cty.UnknownVal(cty.Bool), parts: []*Term{a, b}})
@@ -199,7 +199,7 @@ func (s scope) loopOnce(e *hclsyntax.ForExpr) *Term {
 	if s.bound != nil || s.unrecorded || s.refersToInstance(e) {
 		return s.loop(e)
 	}
-	return s.once(fmt.Sprintf("for %p %p", s.instance, e), func() *Term { return s.loop(e) })
+	return s.once(e, fmt.Sprintf("%p", s.instance), func() *Term { return s.loop(e) })
 }
 
 func (c *Config) refersToInstance(e *hclsyntax.ForExpr) bool {
@@ -311,7 +311,7 @@ func (s scope) splat(e *hclsyntax.SplatExpr) *Term {
 	mapped := func(source *Term) *Term { return source.with(k, each) }
 	// In a[*].b the result depends on a alone, so many instances can share it.
 	if steps, plain := e.Each.(*hclsyntax.RelativeTraversalExpr); plain && steps.Source == expression(e.Item) {
-		return s.once(fmt.Sprintf("splat %p %s", e, s.identity(source)), func() *Term { return mapped(&Term{content: source.content}) }).because(source.from)
+		return s.once(e, s.identity(source), func() *Term { return mapped(&Term{content: source.content}) }).because(source.from)
 	}
 	return mapped(source).because(source.from)
 }

@@ -31,11 +31,14 @@ func (w *World) rearrange(name string, args []*Term) *Term {
 	if slices.ContainsFunc(args, func(arg *Term) bool { return arg.kind.isUnknown() }) {
 		return w.rearrangeUnknown(name, all)
 	}
+	if name == "concat" || name == "slice" || name == "zipmap" {
+		w.mayRejectSet(args...)
+	}
 	key, reasons := name, []*Term{}
 	for _, arg := range args {
 		key, reasons = key+w.identity(arg), append(reasons, arg.from)
 	}
-	moved := w.once(key, func() *Term {
+	moved := w.once(nil, key, func() *Term {
 		moved := moveSealed(name, args)
 		switch {
 		case moved == nil:
@@ -48,10 +51,7 @@ func (w *World) rearrange(name string, args []*Term) *Term {
 		case name == "concat" && slices.ContainsFunc(args, func(arg *Term) bool { return arg.kind == tuple }):
 			converts = false // only lists are converted
 		}
-		if name == "concat" || name == "slice" {
-			w.mayRejectSet(args...)
-		}
-		if converts {
+		if converts && !haveOneType(moved.parts) {
 			w.mayFail(unknown("converts"))
 			toSet := slices.ContainsFunc(moved.parts, func(part *Term) bool { return part.mayHoldSet })
 			return moved.with(moved.kind, func(element *Term) *Term { return element.retyped(toSet) })
@@ -62,6 +62,11 @@ func (w *World) rearrange(name string, args []*Term) *Term {
 		return nil
 	}
 	return moved.because(reasons...)
+}
+
+// haveOneType reports whether it is sure that no element needs converting.
+func haveOneType(elements []*Term) bool {
+	return !slices.ContainsFunc(elements, func(t *Term) bool { return !t.exact || !t.cty().Type().Equals(elements[0].cty().Type()) })
 }
 
 func (w *World) rearrangeUnknown(name string, args *Term) *Term {

@@ -151,7 +151,15 @@ func (s scope) reference(reference hcl.Traversal) (*Term, hcl.Traversal) {
 
 // value returns a local or an output.
 func (m *instance) value(name string) *Term {
-	return m.symbol(name, func() *Term { return m.in(name).argument("value") })
+	return m.symbol(name, func() *Term { return m.typed(name, m.in(name).argument("value")) })
+}
+
+// typed converts the value of a variable or an output to the type that its block declares.
+func (m *instance) typed(block string, t *Term) *Term {
+	for _, constraint := range m.blocks[block]["type"] {
+		t = convertTo(t, constraint)
+	}
+	return t
 }
 
 func (m *instance) variable(name string) *Term {
@@ -170,10 +178,7 @@ func (m *instance) variable(name string) *Term {
 	if nullable, isSet := declared.argument("nullable").as(cty.Bool); isSet && nullable.False() && given.isNull() {
 		given = declared.argument("default").because(given)
 	}
-	for _, constraint := range m.blocks[name]["type"] {
-		given = convertTo(given, constraint)
-	}
-	return given
+	return m.typed(name, given)
 }
 
 // repeatedBy returns a block's count or for_each.
@@ -213,7 +218,7 @@ const maxCount = 1 << 20
 // keys are the instances that the plan has. Without any, they follow from count or for_each.
 func (m *instance) instances(block string, keys []string, one func(address.Part) *Term) *Term {
 	if !m.blocks[block].repeats() {
-		return one(address.Part{Name: block})
+		return m.ifEnabled(block, one(address.Part{Name: block}))
 	}
 	by, counted := m.repeatedBy(block), m.blocks[block]["count"] != nil
 	count, known := 0, true
@@ -252,6 +257,26 @@ func (m *instance) instances(block string, keys []string, one func(address.Part)
 		all[key] = one(address.Part{Name: block, Key: key, Keyed: true})
 	}
 	return keyed(object, all).because(by.anyKey())
+}
+
+// ifEnabled returns null for a block that is switched off by enabled in its lifecycle, which OpenTofu offers.
+func (m *instance) ifEnabled(block string, t *Term) *Term {
+	var conditions []expression
+	for _, lifecycle := range m.blocks[block]["lifecycle"] {
+		conditions = append(conditions, bodyOf(lifecycle)["enabled"]...)
+	}
+	if len(conditions) == 0 {
+		return t
+	}
+	condition := m.in(block).eval(conditions[len(conditions)-1])
+	switch enabled, known := condition.as(cty.Bool); {
+	case !known:
+		return choose(condition, group(t, null()))
+	case enabled.True():
+		return t.because(condition)
+	default:
+		return null().because(condition)
+	}
 }
 
 // moduleCall returns the outputs of a module. If the steps that follow name one output, it evaluates

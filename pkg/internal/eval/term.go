@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -187,12 +188,27 @@ func fromPlan(v value.Value, at Source) *Term {
 		for _, key := range c.keys {
 			c.parts = append(c.parts, fromPlan(v[key], at.child(key)))
 		}
+		if hasMixedScalars(c.parts) {
+			c.kind, typed = object, true // the elements of a map have one type
+		}
 	default:
 		return sourced(at)
 	}
 	t := build(c)
 	t.exact = t.exact && typed
 	return t
+}
+
+func hasMixedScalars(parts []*Term) bool {
+	var first *Term
+	for _, part := range parts {
+		if part.kind == scalar && part.exact {
+			if first = cmp.Or(first, part); first.value.Type() != part.value.Type() {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // sourced returns the formula for a part of an input that is not known.
@@ -247,6 +263,8 @@ func (c *content) hash() string {
 	}
 	written := strconv.AppendQuote([]byte{byte(c.kind)}, c.op)
 	switch {
+	case len(c.parts) == 0 && c.kind.isCollection() && c.exact && c.kind != tuple && c.kind != object:
+		written = append(written, c.value.Type().GoString()...)
 	case c.kind != scalar || c.value.IsNull():
 	case c.value.Type() == cty.String:
 		written = append(append(written, '"'), c.value.AsString()...)

@@ -56,7 +56,7 @@ type World struct {
 	// repeated lists the keys of the instances in the inputs, by the address that they share.
 	// byBlock lists those addresses, by the block that they share.
 	repeated, byBlock map[string][]string
-	results           map[string]result
+	results           map[resultKey]result
 	identified        map[*content]bool
 
 	outcome     outcome // of the expression that is being evaluated
@@ -65,7 +65,7 @@ type World struct {
 
 // World returns the configuration under the given inputs, which must not change afterwards.
 func (c *Config) World(inputs Inputs) *World {
-	w := &World{Config: c, inputs: inputs, results: map[string]result{}, identified: map[*content]bool{}}
+	w := &World{Config: c, inputs: inputs, results: map[resultKey]result{}, identified: map[*content]bool{}}
 	w.root = &instance{World: w, module: c.module(nil)}
 	return w
 }
@@ -97,6 +97,11 @@ func (w *World) leave() { w.depth-- }
 type outcome struct {
 	failed bool    // it is sure to
 	doubts []*Term // it may, and these decide
+}
+
+type resultKey struct {
+	of   expression
+	rest string
 }
 
 type result struct {
@@ -145,7 +150,8 @@ func (s scope) perhaps(e expression) *Term {
 }
 
 // once evaluates something the first time that its key is seen. Later it repeats the result and the outcome.
-func (w *World) once(key string, evaluate func() *Term) *Term {
+func (w *World) once(of expression, rest string, evaluate func() *Term) *Term {
+	key := resultKey{of, rest}
 	done, ok := w.results[key]
 	if !ok {
 		if done.term, done.outcome = w.apart(evaluate); len(done.doubts) > 1 {
