@@ -13,13 +13,11 @@ type Subject struct {
 	Address         string
 	Name, Namespace string // of the object or release in the cluster
 	ImportID        string
+	// RescuedState is the file in which tfreplan has kept a state that Terraform could only print.
+	RescuedState string
 }
 
-var (
-	lockID    = regexp.MustCompile(`ID:\s+(\S+)`)
-	lockOwner = regexp.MustCompile(`Who:\s+(\S+)`)
-	lacking   = regexp.MustCompile(`User "[^"]*" cannot \w+ resource "[^"]*"( in API group "[^"]+")?`)
-)
+var lacking = regexp.MustCompile(`User "[^"]*" cannot \w+ resource "[^"]*"( in API group "[^"]+")?`)
 
 // Advise says in a few lines what an error that ended the run means, and what mends it.
 func Advise(kind Kind, d Diagnostic, s Subject) []string {
@@ -66,13 +64,19 @@ func Advise(kind Kind, d Diagnostic, s Subject) []string {
 			fmt.Sprintf("After an upgrade run `%s`; after a first install, `%s`.", s.Helm("rollback"), s.Helm("uninstall")),
 		}
 	case Locked:
-		return []string{fmt.Sprintf("Another run holds the state lock%s. Wait for it, or pass -lock-timeout=5m. If that run is dead, release the lock with `%s force-unlock %s`.",
-			submatch(lockOwner, text, " (%s)", ""), s.Program, submatch(lockID, text, "%s", "LOCK_ID"))}
+		return []string{adviseLocked(text, s)}
+	case CannotLock:
+		return []string{"The state could not be locked, and not because of another run. Check that this step's credentials for the backend are alive and may write the lock " +
+			"(S3's .tflock object, or the DynamoDB table), or that a local state's directory is writable. The error above has the backend's reason."}
 	case StillLocked:
-		return []string{fmt.Sprintf("The state is saved but still locked. Release the lock with `%s force-unlock LOCK_ID`; the next plan prints the ID.", s.Program)}
+		return []string{"The state is still locked. Release the lock with " + s.forceUnlock(text) + "."}
 	case Unsaved:
-		return []string{fmt.Sprintf("The backend did not take the new state. Before anything else, keep errored.tfstate from the root module and run `%s state push errored.tfstate`, "+
-			"or the next plan will repeat what was done.", s.Program)}
+		return []string{adviseUnsaved(text, s)}
+	case Condition:
+		return []string{fmt.Sprintf("A condition in the configuration does not hold for %s, and what depends on that was not started. "+
+			"Each plan checks the condition again, so first correct the object or the condition.", cmp.Or(s.Address, "the block that the error names"))}
+	case NoSpace:
+		return []string{"The temporary directory is full. Free some space, or set TMPDIR to a directory with room, and run this again. The approved plan is intact."}
 	case NeedsVariable:
 		return adviseVariables(text)
 	case NeedsConfig:
@@ -81,6 +85,19 @@ func Advise(kind Kind, d Diagnostic, s Subject) []string {
 		return []string{fmt.Sprintf("The directory is not initialised for this plan. Run `%s init` first, with the same lock file and backend settings as for the plan.", s.Program)}
 	default:
 		return nil
+	}
+}
+
+func adviseUnsaved(text string, s Subject) string {
+	const push = "Before anything else, %srun `%s state push %s`, or the next plan will repeat what was done."
+	switch {
+	case s.RescuedState != "":
+		return "tfreplan has kept the state. " + fmt.Sprintf(push, "", s.Program, ShellQuote(s.RescuedState))
+	case strings.Contains(strings.Join(strings.Fields(text), " "), `has been written to the file "errored.tfstate"`):
+		return "The backend did not take the new state. " + fmt.Sprintf(push, "keep errored.tfstate from the root module and ", s.Program, "errored.tfstate")
+	default:
+		return fmt.Sprintf("The new state could be saved neither to the backend nor to a file, so it lacks what this run did. "+
+			"Compare `%s state list` with what exists, and import what is missing before the next plan.", s.Program)
 	}
 }
 

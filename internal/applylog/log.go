@@ -48,20 +48,22 @@ type Operation struct {
 	overlapped bool
 }
 
-// Log gathers the output of one command. Its fields may be read after Close.
+// Log gathers the output of one command. Its fields may be read once the command has ended.
 type Log struct {
 	Operations []Operation
 	Errors     []Diagnostic
 	// Unsaved is the state that Terraform printed because it could save it nowhere.
 	Unsaved []byte
 
-	mu      sync.Mutex
-	printer Printer
-	running map[string][]int // indices of Operations by address
-	streams [2]stream
-	hushed  map[string]bool // addresses whose provisioner has a secret
-	latest  time.Time
-	stray   []string // the lines that were not events
+	mu       sync.Mutex
+	printer  Printer
+	running  map[string][]int // indices of Operations by address
+	streams  [2]stream
+	hushed   map[string]bool // addresses whose provisioner has a secret
+	latest   time.Time
+	held     []Diagnostic // not yet shown
+	withhold bool
+	stray    []string // the lines that were not events
 }
 
 // New returns a Log that shows what it reads through a printer.
@@ -100,12 +102,33 @@ func (s *stream) flush() {
 	s.partial = s.partial[:0]
 }
 
-// Close takes in what is left of the output, and how the command ended.
+// Withhold keeps the text of errors about objects from being shown, since it may quote secrets that Scrub does not know.
+func (l *Log) Withhold() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.withhold = true
+}
+
+// showHeld prints the errors and warnings so far.
+func (l *Log) showHeld() {
+	for _, d := range l.held {
+		d.withheld = l.withhold
+		l.printer.diagnostic(d.Shown())
+	}
+	l.held = nil
+}
+
+// Close takes in what is left of the output, and how the command ended. It is only now that
+// errors are shown, so that Scrub can first learn the secrets that the command has made.
 func (l *Log) Close(failure error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.streams[0].flush()
 	l.streams[1].flush()
+	l.showHeld()
+	for i := range l.Errors {
+		l.Errors[i].withheld = l.withhold
+	}
 	for i, op := range l.Operations {
 		if failure == nil && op.overlapped && op.Status == Running {
 			l.Operations[i].Status, l.Operations[i].Ended = Succeeded, l.latest
@@ -163,7 +186,15 @@ func (l *Log) read(line []byte) {
 		l.Unsaved = e.State
 	}
 	l.record(e)
-	l.printer.print(e)
+	switch {
+	case e.Type == "diagnostic":
+		l.held = append(l.held, e.Diagnostic)
+	case e.Type == "change_summary" && len(l.Errors) == 0: // warnings come before "Apply complete!"
+		l.showHeld()
+		fallthrough
+	default:
+		l.printer.print(e)
+	}
 }
 
 var exitStatus = regexp.MustCompile(`exit status \d+`)

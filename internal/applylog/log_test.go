@@ -14,6 +14,7 @@ import (
 func TestClassify(t *testing.T) {
 	const (
 		kubernetes, helm = "kubernetes_config_map_v1.a", "module.m.helm_release.a"
+		kubectl          = "kubectl_manifest.a"
 		noCredentials    = "Kubernetes cluster unreachable: the server has asked for the client to provide credentials"
 		cannot           = `is forbidden: User "arn:aws:sts::123456789012:assumed-role/deploy/a" cannot get resource "configmaps" in API group "" in the namespace "a"`
 	)
@@ -32,6 +33,16 @@ func TestClassify(t *testing.T) {
 		{kubernetes, "Error waiting for operation to complete", "Unauthorized", applylog.Unrecorded},
 		{kubernetes, "Cannot create resource that already exists", `resource "a/b" already exists`, applylog.Unrecorded},
 		{kubernetes, "local-exec provisioner error", "Error running command 'false': exit status 1. Output: Error: Unauthorized", applylog.Other},
+
+		{kubernetes, `Post "https://127.0.0.1:20000/api/v1/namespaces/a/configmaps": EOF`, "", applylog.Unreachable},
+		{kubernetes, "Invalid configuration for API client", `Get "https://127.0.0.1:20000/apis": read tcp 127.0.0.1:51442->127.0.0.1:20000: read: connection reset by peer`, applylog.Unreachable},
+		{kubernetes, "the server is currently unable to handle the request (post configmaps)", "", applylog.Unreachable},
+		{helm, "installation failed", `Kubernetes cluster unreachable: Get "https://127.0.0.1:20000/version": EOF`, applylog.Unreachable},
+		{helm, "Kubernetes cluster unreachable: the server is currently unable to handle the request", "", applylog.Unreachable},
+
+		// kubectl 2.1.3. The time-out takes a minute to provoke, and is taken from its source.
+		{kubectl, `a/b failed to create kubernetes rest client for update of resource: Get "https://127.0.0.1:20000/api?timeout=32s": EOF`, "", applylog.Unreachable},
+		{kubectl, "a/b failed to create kubernetes rest client for update of resource: a/b timed out fetching resources from discovery client", "", applylog.Unreachable},
 
 		// Helm provider 2.
 		{helm, noCredentials, "", applylog.Unauthorized},
@@ -53,6 +64,8 @@ func TestClassify(t *testing.T) {
 		// Made up, since the lab has no DNS, packet loss, chart repository or admission webhook.
 		{kubernetes, `Get "https://cluster.invalid/apis/apps/v1": dial tcp: lookup cluster.invalid: no such host`, "", applylog.Unreachable},
 		{helm, `Kubernetes cluster unreachable: Get "https://cluster.invalid/version": dial tcp 192.0.2.1:443: i/o timeout`, "", applylog.Unreachable},
+		{helm, "Error upgrading chart", "Upgrade failed: parse error at (a/templates/b.yaml:3): unexpected EOF", applylog.HelmFailed},
+		{helm, "Error upgrading chart", `Upgrade failed: Patch "https://cluster.invalid/apis/apps/v1/a": unexpected EOF`, applylog.HelmPending},
 		{helm, "Error locating chart", `Get "https://charts.invalid/api/helm/index.yaml": dial tcp: i/o timeout`, applylog.Other},
 		{kubernetes, `Internal error occurred: failed calling webhook "a": Post "https://a.svc/api/mutate": connection refused`, "", applylog.Other},
 	} {
@@ -88,13 +101,6 @@ a.c: Modifying...
 a.b: Destruction complete
 a.secret: Creation errored
 
-Error: Bad
-
-  with a.secret,
-
-*** is bad
-
-
 Outputs:
 
 o = {
@@ -102,6 +108,13 @@ o = {
 }
 s = <sensitive>
 not an event
+
+Error: Bad
+
+  with a.secret,
+
+*** is bad
+
 `
 
 func read(text string, chunk int, failure error) (*applylog.Log, string) {

@@ -20,6 +20,9 @@ const (
 	Tainted       Kind = "tainted"
 	HelmFailed    Kind = "helm-failed"
 	Locked        Kind = "state-locked"
+	CannotLock    Kind = "state-lock-failed"
+	Condition     Kind = "condition-failed"
+	NoSpace       Kind = "no-space"
 	StillLocked   Kind = "state-left-locked"
 	Unsaved       Kind = "state-not-saved"
 	NeedsVariable Kind = "needs-variable"
@@ -35,7 +38,12 @@ func (k Kind) Passing() bool { return k == Unauthorized || k == Forbidden || k =
 const (
 	rejected = `Unauthorized|Invalid credentials|the server has asked for the client to provide credentials`
 	denied   = `is forbidden: User `
-	noAnswer = `i/o timeout|TLS handshake timeout|no such host|connection refused|actively refused`
+	noAnswer = `i/o timeout|TLS handshake timeout|no such host|connection refused|actively refused|` +
+		// A load balancer cuts connections while the servers behind it start or are replaced.
+		`": (unexpected )?EOF\b|connection reset by peer|forcibly closed|broken pipe|http2: (client connection lost|server sent GOAWAY)|Client\.Timeout exceeded|` + notReady
+	// notReady comes without the address that was asked. The last of these is kubectl's.
+	notReady = `the server is currently unable to handle the request|apiserver is shutting down|etcdserver: (leader changed|request timed out)|` +
+		`timed out fetching resources from discovery client`
 )
 
 // messages is read from the top, and the first row that matches gives the kind. The text that
@@ -48,9 +56,15 @@ var messages = []struct {
 }{
 	{Other, false, regexp.MustCompile(`^[\w-]+ provisioner error`)},
 	{Stale, false, regexp.MustCompile(`^Saved plan (is stale|does not match the given state)`)},
-	{Locked, false, regexp.MustCompile(`^Error (acquiring the state lock|locking state)`)},
+	// Its message is the user's own, and may have any words in it.
+	{Condition, false, regexp.MustCompile(`^(Resource|Module output value) (pre|post)condition failed`)},
+	{Locked, false, regexp.MustCompile(lockFailure + `.*(` + lockHeld + `)`)},
+	{CannotLock, false, regexp.MustCompile(lockFailure + `.*(` + lockDenied + `)`)},
+	{Locked, false, regexp.MustCompile(lockFailure + `.*Lock Info:`)},
+	{CannotLock, false, regexp.MustCompile(lockFailure)},
 	{StillLocked, false, regexp.MustCompile(`^Error releasing the state lock`)},
 	{Unsaved, false, regexp.MustCompile(`^Failed to persist state`)},
+	{NoSpace, false, regexp.MustCompile(`^(Failed to write plan file|[Tt]he new plan was written only in part|[Cc]annot (write a temporary|keep a copy)).*no space left`)},
 	{NeedsVariable, false, regexp.MustCompile(`^(No value for required variable|Ephemeral variable (must be|was not) set|The ephemeral variable \S+ was (not )?set)`)},
 	{NeedsConfig, false, regexp.MustCompile(`^No configuration files`)},
 	{NeedsInit, false, regexp.MustCompile(`^(Inconsistent dependency lock file|Required plugins are not installed|Backend initialization required|` +
@@ -77,7 +91,7 @@ var messages = []struct {
 
 	{Unauthorized, true, regexp.MustCompile(rejected)},
 	{Forbidden, true, regexp.MustCompile(denied)},
-	{Unreachable, true, regexp.MustCompile(`"https?://[^"]+/(apis?|version|openapi)\b[^"]*": .*(` + noAnswer + `)`)},
+	{Unreachable, true, regexp.MustCompile(`"https?://[^"]+/(apis?|version|openapi)\b.*(` + noAnswer + `)|` + notReady)},
 }
 
 // Classify returns the kind of an error. cluster says whether it can be a cluster provider's.

@@ -27,6 +27,16 @@ type Diagnostic struct {
 		StartLine int `json:"start_line"`
 		Values    []struct{ Traversal, Statement string }
 	}
+
+	withheld bool
+}
+
+// Shown returns as much of the diagnostic as may be shown, once it is scrubbed. See Log.Withhold.
+func (d Diagnostic) Shown() Diagnostic {
+	if d.withheld && (d.Address != "" || d.Range != nil) {
+		d.Summary, d.Detail, d.Snippet = "(not shown)", "The text may quote a secret that this apply made, and the state, which has that secret, could not be read.", nil
+	}
+	return d
 }
 
 type output struct {
@@ -45,6 +55,7 @@ type Printer struct {
 	CompactWarnings bool
 
 	refreshed             int
+	reading               []string // addresses, in the order in which the reads began
 	started, lastProgress time.Time
 }
 
@@ -58,8 +69,6 @@ func (p *Printer) foreign(text string) { p.Print(p.Scrub(plain(text))) }
 
 func (p *Printer) print(e event) {
 	switch {
-	case e.Type == "diagnostic":
-		p.diagnostic(e.Diagnostic)
 	case p.Planning:
 		p.planProgress(e)
 	case e.Type == "outputs":
@@ -78,15 +87,30 @@ func (p *Printer) print(e event) {
 }
 
 func (p *Printer) planProgress(e event) {
-	if e.Type == "refresh_complete" || e.Type == "apply_complete" {
+	switch address := e.Hook.Resource.Addr; e.Type {
+	case "refresh_start", "apply_start":
+		p.reading = append(p.reading, address)
+	case "refresh_complete", "apply_complete":
 		p.refreshed++
+		fallthrough
+	case "apply_errored":
+		p.reading = slices.DeleteFunc(p.reading, func(other string) bool { return other == address })
 	}
 	if p.started.IsZero() {
 		p.started, p.lastProgress = e.Time, e.Time
-	} else if e.Time.Sub(p.lastProgress) >= progressEvery {
-		p.lastProgress = e.Time
-		p.Print(fmt.Sprintf("Still planning... [%s elapsed, objects read: %d]", e.Time.Sub(p.started).Round(time.Second), p.refreshed))
 	}
+	if e.Time.Sub(p.lastProgress) < progressEvery {
+		return
+	}
+	p.lastProgress = e.Time
+	text := e.Time.Sub(p.started).Round(time.Second).String() + " elapsed"
+	if p.refreshed > 0 {
+		text += fmt.Sprint(", objects read: ", p.refreshed)
+	}
+	if len(p.reading) > 0 {
+		text += ", waiting for " + p.reading[0]
+	}
+	p.Print("Still planning... [" + text + "]")
 }
 
 func (p *Printer) diagnostic(d Diagnostic) {

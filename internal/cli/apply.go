@@ -115,7 +115,7 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 	if a.settings.download {
 		config.Installer = &engine.Installer{Mirror: os.Getenv("TFREPLAN_RELEASES_URL"), Notify: a.out.Announce}
 	}
-	e := engine.New(config)
+	e := a.newEngine(config)
 	defer a.close(e)
 	plan, err := e.Open(ctx, planPath)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -37,6 +38,7 @@ type app struct {
 	// given is the command line as it was typed, and args is what cobra parses of it.
 	given, args []string
 	settings    settings
+	engine      atomic.Pointer[engine.Engine]
 	// outcome sets the exit code of a command that ran.
 	outcome report.Outcome
 }
@@ -55,8 +57,7 @@ func Main(version string, args []string) int {
 		args = withoutIdleFlags(args)
 	}
 	// The signals stay caught to the end, so that a second one cannot cut a state short.
-	ctx, stop := signal.NotifyContext(context.Background(), stopSignals()...)
-	defer stop()
+	ctx, _ := signal.NotifyContext(context.Background(), stopSignals()...)
 	// Caught, not ignored, since children inherit an ignored signal. A closed pipe is then a failed write.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if supervising {
@@ -67,6 +68,11 @@ func Main(version string, args []string) int {
 	root := a.command(version)
 	a.given, a.args = given, doubleDashes(args)
 	root.SetArgs(a.args)
+	cmd, _, _ := root.Find(a.args) // for an unknown command, it is root
+	return a.untilStopped(ctx, cmd, func() int { return a.execute(ctx, root) })
+}
+
+func (a *app) execute(ctx context.Context, root *cobra.Command) int {
 	if err := root.ExecuteContext(ctx); err != nil {
 		a.out.Redirect(a.stderr, a.colourFor(a.stderr))
 		text := run.Sentence(err)
@@ -88,15 +94,6 @@ func tokenPlugin(socket string) int {
 		return exitCodes[report.Failed]
 	}
 	return 0
-}
-
-// stopSignals returns the signals that cancel a run.
-func stopSignals() []os.Signal {
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signals = append(signals, syscall.SIGHUP)
-	}
-	return signals
 }
 
 func newApp(stdout, stderr io.Writer) *app {

@@ -36,7 +36,7 @@ func (a *app) reader(cmd *cobra.Command) (*engine.Engine, error) {
 	}
 	a.out.Colour = a.colourFor(a.stdout)
 	config, err := a.settings.engineConfig(cmd.Flags())
-	return engine.New(config), err
+	return a.newEngine(config), err
 }
 
 func (a *app) inspect(cmd *cobra.Command, args []string) error {

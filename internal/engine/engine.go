@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	goversion "github.com/hashicorp/go-version"
 
@@ -54,7 +55,10 @@ type Engine struct {
 	// unrestored are the files that a re-plan overwrote and that could not be put back.
 	unrestored []output
 	running    sync.WaitGroup
-	closed     bool
+	// supervisors counts the running commands that have one.
+	supervisors atomic.Int32
+	hasApplied  atomic.Bool
+	closed      bool
 }
 
 var stateFlag = regexp.MustCompile(`^--?state(-out)?(=|$)`)
@@ -168,6 +172,7 @@ func (e *Engine) Apply(ctx context.Context, plan *planfile.Plan, out Output) err
 	if err != nil {
 		return err
 	}
+	e.hasApplied.Store(true)
 	return e.applyWithOutputs(e.saved(plan).outputs, e.runner(ctx, plan, append(args, path), out))
 }
 
@@ -177,35 +182,6 @@ func (e *Engine) withApplyVariables(args []string, plan *planfile.Plan) ([]strin
 		return e.withVariables(args, plan)
 	}
 	return args, nil
-}
-
-// StateVersion returns the lineage and serial that the plan's state has now.
-func (e *Engine) StateVersion(ctx context.Context, plan *planfile.Plan, out Output) (lineage string, serial uint64, err error) {
-	pulled, err := e.pull(ctx, plan, out.Stderr())
-	if err != nil {
-		return "", 0, err
-	}
-	var state struct {
-		Lineage string
-		Serial  uint64
-	}
-	if len(pulled) > 0 && json.NewDecoder(bytes.NewReader(pulled)).Decode(&state) != nil {
-		return "", 0, errors.New("`state pull` printed something that is not a state")
-	}
-	return state.Lineage, state.Serial, nil
-}
-
-// pull returns the plan's state as it is now. That is empty if there is no state yet.
-func (e *Engine) pull(ctx context.Context, plan *planfile.Plan, stderr io.Writer) (_ []byte, err error) {
-	args := []string{"state", "pull", "-no-color"}
-	if plan.Tool == planfile.OpenTofu || hasConstVariables(plan) { // OpenTofu's backend block can use variables
-		if args, err = e.withVariables(args, plan); err != nil {
-			return nil, err
-		}
-	}
-	var pulled bytes.Buffer
-	err = e.run(ctx, plan, args, &pulled, stderr)
-	return afterWarnings(pulled.Bytes()), err
 }
 
 // hasConstVariables reports whether the plan's Terraform allows variables in a module's source.

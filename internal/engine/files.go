@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/tfreplan/tfreplan/internal/memory"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
@@ -49,7 +50,7 @@ func (e *Engine) open(ctx context.Context, path string) (*planfile.Plan, error) 
 		return nil, err
 	}
 	saved := &savedPlan{data: data}
-	plan, err := planfile.Parse(data)
+	plan, err := parse(data)
 	if errors.Is(err, planfile.ErrOpaque) {
 		plan, err = e.openOpaque(ctx, saved, err)
 	}
@@ -107,7 +108,37 @@ func readPlanFile(path string) ([]byte, error) {
 		return nil, errors.Unwrap(err)
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, planfile.MaxSize+1))
+	start, err := io.ReadAll(io.LimitReader(file, startSize))
+	if err != nil || len(start) < startSize {
+		return start, err
+	}
+	// A large file that is no plan is told by its start.
+	if _, err := planfile.Parse(start); !bytes.HasPrefix(start, []byte("PK")) && err != nil && !errors.Is(err, planfile.ErrOpaque) {
+		return nil, err
+	}
+	most := int64(planfile.MaxSize)
+	if room, limited := memory.ForPlan(); limited {
+		most = min(most, room/3) // the buffer for a pipe grows by doubling
+	}
+	data := bytes.NewBuffer(make([]byte, 0, min(info.Size(), most)+bytes.MinRead))
+	if _, err := data.ReadFrom(io.LimitReader(io.MultiReader(bytes.NewReader(start), file), most+1)); err != nil {
+		return nil, err
+	}
+	if int64(data.Len()) > most && most < planfile.MaxSize {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB that `ulimit -v` or `ulimit -d` leaves room for", most>>20)
+	}
+	return data.Bytes(), nil
+}
+
+const startSize = 4 << 20
+
+// parse decodes a plan within the memory that this process may use.
+func parse(data []byte) (*planfile.Plan, error) {
+	room, limited := memory.ForPlan()
+	if !limited {
+		return planfile.Parse(data)
+	}
+	return planfile.ParseWithin(data, room)
 }
 
 // adopt reads the plan that a re-plan wrote.
@@ -120,7 +151,7 @@ func (e *Engine) adopt(saved *savedPlan) (*planfile.Plan, error) {
 	if _, err := zip.NewReader(bytes.NewReader(data), int64(len(data))); err != nil && !json.Valid(data) {
 		return nil, fmt.Errorf("the new plan was written only in part, as happens when there is no space left in the temporary directory (%s)", os.TempDir())
 	}
-	plan, err := planfile.Parse(data)
+	plan, err := parse(data)
 	if err != nil {
 		return nil, fmt.Errorf("cannot verify the new plan: %w", err)
 	}
@@ -187,6 +218,18 @@ func (e *Engine) Close() error {
 		return errors.Join(unrestored, fmt.Errorf("cannot remove temporary files, which hold secrets: %w", err))
 	}
 	return unrestored
+}
+
+// Abandon is Close for a process that has to exit at once. A command that is running is left
+// to its supervisor, which cancels it and tidies up. It reports whether any apply was started.
+func (e *Engine) Abandon() (hasApplied bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.closed = true
+	if e.supervisors.Load() == 0 {
+		_ = os.RemoveAll(e.scratch) // there is no time to report a failure
+	}
+	return e.hasApplied.Load()
 }
 
 // Rescue keeps a state that Terraform could not save, in a private file that outlives the run.

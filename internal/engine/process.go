@@ -88,6 +88,8 @@ func (e *Engine) start(ctx context.Context, j job, stdout, stderr io.Writer) err
 	defer e.running.Done()
 	execute := j.execute
 	if e.Self != "" && !j.Kill {
+		e.supervisors.Add(1)
+		defer e.supervisors.Add(-1)
 		execute = supervised{j, e.Self}.execute
 	}
 	switch code, err := execute(ctx, stdout, stderr); {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
 
@@ -23,5 +24,7 @@ func JSON[T any](result T, scrubber *secret.Scrubber) []byte {
 		}
 		return quoted
 	})
+	// A GitHub runner takes "##[" anywhere in a line for a command. Escaped, it reads back as the same text.
+	data = bytes.ReplaceAll(data, []byte("##["), []byte(`##\u005b`))
 	return append(data, '\n')
 }

@@ -3,6 +3,8 @@ package run
 import (
 	"cmp"
 	"fmt"
+	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -87,7 +89,7 @@ func (r *run) errors(problems []problem) []report.Error {
 	}
 	all := []report.Error{}
 	for _, p := range problems {
-		all = append(all, report.Error{Kind: string(p.kind), Address: p.Address, Summary: shorten(p.Summary), Detail: shorten(p.Detail)})
+		all = append(all, report.Error{Kind: string(p.kind), Address: r.locate(p), Summary: shorten(p.Shown().Summary), Detail: shorten(p.Shown().Detail)})
 	}
 	return all
 }
@@ -100,24 +102,50 @@ func (r *run) diagnose(reason string, problems []problem) *stop {
 	s := &stop{reason: reason, errors: r.errors(problems)}
 	advised := map[applylog.Kind]int{}
 	for _, p := range problems {
-		if advised[p.kind]++; advised[p.kind] > maxAdvised {
+		// Advice about the state is given whatever stops the run: see aftermath.
+		if advised[p.kind]++; advised[p.kind] > maxAdvised || concernsState(p.kind) && len(r.aftermath.state) > 0 {
 			continue
 		}
-		for _, line := range append(applylog.Advise(p.kind, p.Diagnostic, r.subject(p.Address, false)), r.adviseProvider(p)...) {
+		advice, staleLogin := r.adviseLogin(p)
+		if !staleLogin {
+			advice = slices.Concat(advice, applylog.Advise(p.kind, p.Diagnostic, r.subject(r.locate(p), false)), r.adviseProvider(p))
+		}
+		for _, line := range advice {
 			if line = r.Scrubber.MaskAll(line); !slices.Contains(s.advice, line) {
 				s.advice = append(s.advice, line)
 			}
 		}
 	}
-	if advised[applylog.Unauthorized] > 0 {
-		// A token that came in as a variable was not new at all.
-		for _, line := range r.decision.Advice {
-			if strings.Contains(line, "--refresh-var") {
-				s.advice = append([]string{line}, s.advice...)
-			}
+	return s
+}
+
+var blockHeader = regexp.MustCompile(`^(?:resource|(data|ephemeral|output)) "([^"]+)"(?: "([^"]+)")?$`)
+
+// locate returns what an error is about. Terraform gives no address for a failed condition or
+// a bad expression, only the file and the block's header. That leaves out instance keys.
+func (r *run) locate(p problem) string {
+	if p.Address != "" || p.Range == nil || p.Snippet == nil {
+		return p.Address
+	}
+	header := blockHeader.FindStringSubmatch(p.Snippet.Context)
+	if header == nil {
+		return ""
+	}
+	block := strings.Trim(strings.Join(header[1:], "."), ".")
+	var addresses []string
+	for key, module := range r.approved.Modules {
+		switch {
+		case path.Clean(filepath.ToSlash(module.Dir)) != path.Dir(filepath.ToSlash(p.Range.Filename)):
+		case key == "":
+			addresses = append(addresses, block)
+		default:
+			addresses = append(addresses, "module."+strings.ReplaceAll(key, ".", ".module.")+"."+block)
 		}
 	}
-	return s
+	if len(addresses) != 1 { // several modules are called from that directory
+		return ""
+	}
+	return addresses[0]
 }
 
 // subject describes the object that the approved plan has at an address: the new one, or the old.

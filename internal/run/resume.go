@@ -17,7 +17,7 @@ import (
 func (r *run) resume(ctx context.Context, this *round) *stop {
 	switch {
 	case this.log.Unsaved != nil:
-		return r.rescue(this)
+		return &stop{reason: "The state could not be saved, not even to errored.tfstate.", errors: r.errors(this.problems)}
 	case only(this.problems, applylog.Stale):
 		return r.stale()
 	case r.stage < changing && only(this.problems, applylog.NeedsInit):
@@ -54,7 +54,7 @@ func (r *run) resume(ctx context.Context, this *round) *stop {
 }
 
 func keepsFromStarting(p problem) bool {
-	return p.kind == applylog.Locked || p.kind == applylog.NeedsInit || p.kind == applylog.Stale
+	return p.kind == applylog.Locked || p.kind == applylog.CannotLock || p.kind == applylog.NeedsInit || p.kind == applylog.Stale
 }
 
 func changesStateOnly(plan *planfile.Plan) bool {
@@ -62,16 +62,6 @@ func changesStateOnly(plan *planfile.Plan) bool {
 		slices.ContainsFunc(plan.Changes, func(c planfile.Change) bool {
 			return !c.Data && (c.Import != nil || c.MovedFrom != "" || c.Action == planfile.Forget)
 		})
-}
-
-// rescue keeps the state that Terraform prints as a last resort. It holds secrets, so it is not shown.
-func (r *run) rescue(this *round) *stop {
-	stop := &stop{reason: "The state could not be saved, not even to errored.tfstate.", errors: r.errors(this.problems), advice: []string{r.adviseUnsaved()}}
-	if path, err := r.Engine.Rescue(this.log.Unsaved); err == nil {
-		stop.advice = []string{fmt.Sprintf("tfreplan has kept the state. Before anything else, run `%s state push %s`, or the next plan will repeat what was done.",
-			r.program(), applylog.ShellQuote(path))}
-	}
-	return stop
 }
 
 func (r *run) whyNotResume(this *round) *stop {

@@ -40,7 +40,7 @@ func (r *run) apply(ctx context.Context, plan roundPlan) *round {
 	this := &round{plan: plan, log: r.newLog(false), tokens: server}
 	this.failure = r.Engine.Apply(ctx, plan.Plan, this.log)
 	stopServing()
-	this.log.Close(this.failure)
+	r.closeApply(ctx, this)
 	this.signalled, this.problems = ctx.Err() != nil, r.classify(this.log)
 	this.doubted = r.doubtedDeletes(this)
 

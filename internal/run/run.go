@@ -25,6 +25,7 @@ type Engine interface {
 	Replan(ctx context.Context, approved *planfile.Plan, replace []string, out engine.Output) (*planfile.Plan, error)
 	Apply(ctx context.Context, plan *planfile.Plan, out engine.Output) error
 	StateVersion(ctx context.Context, plan *planfile.Plan, out engine.Output) (lineage string, serial uint64, err error)
+	States(ctx context.Context, plan *planfile.Plan, printed []byte) ([]planfile.State, error)
 	AddSensitivity(ctx context.Context, plan *planfile.Plan) error
 	OnDisk(plan *planfile.Plan) *planfile.Plan
 	LikelierDir(plan *planfile.Plan, planPath string) string
@@ -93,7 +94,8 @@ type run struct {
 	renewalsLock sync.Mutex
 
 	// notes say how far a step that is not done got, by address.
-	notes map[string]string
+	notes     map[string]string
+	aftermath aftermath
 	// providers is an index of the approved plan, built when first needed.
 	providers map[string]planfile.Provider
 }

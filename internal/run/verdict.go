@@ -94,19 +94,24 @@ func (r *run) concludeStopped(s *stop, total int) {
 	result := r.report
 	result.Differences = append(result.Differences, s.differences...)
 	result.Errors = append(result.Errors, s.errors...)
-	result.Advice = append(result.Advice, s.advice...)
-	if r.stage == changing && len(result.NotDone) > 0 || r.stage == stateSaved {
-		result.Advice = append(result.Advice, "The saved plan is spent. For the rest, make a new plan and have it reviewed.")
-	}
+	objects, lost := r.adviseObjects(s)
+	result.Advice = append(result.Advice, slices.Concat(r.aftermath.state, objects, s.advice, r.adviseNextPlan(lost))...)
 	if r.stage < changing {
 		result.Advice = slices.Insert(result.Advice, 0, r.adviseDir()...)
-		if result.Summary = s.reason + " Nothing was changed."; len(s.differences) > 0 {
+		result.Summary = s.reason + " Nothing was changed."
+		if r.stage == stateSaved {
+			result.Summary = s.reason + " No step had begun, but the refreshed state was saved."
+		}
+		if len(s.differences) > 0 {
 			result.Outcome = report.Refused
 		}
 		return
 	}
 	result.Outcome = report.Incomplete
 	result.Summary = fmt.Sprintf("%s Done: %d of %s.", s.reason, len(result.Done), count(total, "approved step"))
+	if len(result.NotDone) == 0 {
+		result.Summary = fmt.Sprintf("%s By then, the approved plan (%s) had no step left to run.", s.reason, count(total, "step"))
+	}
 	for i, step := range result.NotDone {
 		if note := r.notes[step.Address]; note != "" {
 			result.NotDone[i].Note = note

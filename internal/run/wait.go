@@ -35,7 +35,7 @@ func (r *run) wait(ctx context.Context, kind applylog.Kind, trouble string) bool
 	// Only this run's own change can have left a cluster or an access entry settling.
 	settling := !p.lastChange.IsZero()
 	if p.tries == 1 && (!settling || kind == applylog.Unauthorized) {
-		r.Out.Announce(trouble + "; planning again for a new token")
+		r.Out.Announce(trouble + "; planning again" + r.withNewToken(" for a new token"))
 		return ctx.Err() == nil
 	}
 	left := r.SettleTimeout - r.Clock.Now().Sub(p.lastChange)
@@ -51,7 +51,7 @@ func (r *run) wait(ctx context.Context, kind applylog.Kind, trouble string) bool
 
 func (r *run) outOfRetries(kind applylog.Kind) string {
 	if r.retries.lastChange.IsZero() {
-		return "On a second try with a new token, " + troubles[kind] + " again."
+		return "On a second try" + r.withNewToken(" with a new token") + ", " + troubles[kind] + " again."
 	}
 	return fmt.Sprintf("After --settle-timeout %s without progress, %s again.", r.SettleTimeout, troubles[kind])
 }

@@ -203,6 +203,10 @@ func (w *world) StateVersion(context.Context, *planfile.Plan, engine.Output) (st
 	return "l", w.serial, nil
 }
 
+func (w *world) States(context.Context, *planfile.Plan, []byte) ([]planfile.State, error) {
+	return nil, nil
+}
+
 // AddSensitivity is called for both plans at once, and counts one of them.
 func (w *world) AddSensitivity(_ context.Context, plan *planfile.Plan) error {
 	if plan.SensitivityKnown = true; plan == w.approved {

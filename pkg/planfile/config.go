@@ -14,7 +14,8 @@ import (
 // because brackets are counted without regard to strings and comments.
 const maxSyntaxDepth = 5000
 
-func checkSyntaxDepth(source []byte) error {
+// checkSyntax refuses a file that the HCL parser would need too much stack or memory for.
+func checkSyntax(source []byte, memory *budget) error {
 	depth, signs := 0, 0
 	for _, b := range source {
 		switch b {
@@ -33,14 +34,14 @@ func checkSyntaxDepth(source []byte) error {
 			return tooDeep(maxSyntaxDepth)
 		}
 	}
-	return nil
+	return memory.allows(syntaxCost(source))
 }
 
-func (p *Plan) decodeLocks(data []byte) error {
+func (p *Plan) decodeLocks(data []byte, memory *budget) error {
 	if header, _, _ := bytes.Cut(data, []byte("\n")); bytes.Contains(header, []byte("tofu init")) {
 		p.Tool = OpenTofu
 	}
-	if err := checkSyntaxDepth(data); err != nil {
+	if err := checkSyntax(data, memory); err != nil {
 		return err
 	}
 	file, diags := hclsyntax.ParseConfig(data, lockFile, hcl.InitialPos)
@@ -79,23 +80,26 @@ func constants(body hcl.Body, names ...string) map[string]cty.Value {
 
 func (p *Plan) readModules(members archive) error {
 	var manifest []struct{ Key, Source, Version, Dir string }
-	err := members.decode("tfconfig/modules.json", func(data []byte) error { return decodeJSON(data, &manifest) })
+	err := members.decode("tfconfig/modules.json", func(data []byte, memory *budget) error { return decodeJSON(data, &manifest, memory) })
 	if err != nil {
 		return err
 	}
 	p.Modules = map[string]Module{}
 	for _, m := range manifest {
+		if err := members.budget.charge(recordCost); err != nil {
+			return err
+		}
 		p.Modules[m.Key] = Module{Source: m.Source, Version: m.Version, Dir: m.Dir, Files: map[string][]byte{}}
 	}
-	for name := range members {
+	for name := range members.files {
 		key, ok := strings.CutPrefix(path.Dir(name), "tfconfig/m-")
 		module, listed := p.Modules[key]
 		if !ok || !listed {
 			continue
 		}
-		err := members.decode(name, func(source []byte) error {
+		err := members.decode(name, func(source []byte, memory *budget) error {
 			module.Files[path.Base(name)] = source
-			return checkSyntaxDepth(source)
+			return checkSyntax(source, memory)
 		})
 		if err != nil {
 			return err

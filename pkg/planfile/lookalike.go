@@ -1,6 +1,7 @@
 package planfile
 
 import (
+	"archive/zip"
 	"bytes"
 	"errors"
 	"fmt"
@@ -8,6 +9,9 @@ import (
 	"slices"
 	"strings"
 )
+
+// tellingSize is how much of a file that is no plan is searched for signs of what it is.
+const tellingSize = 4 << 20
 
 const passInstead = "Pass the file that `terraform plan -out=FILE` wrote"
 
@@ -47,6 +51,7 @@ func notPlan(what string) error {
 }
 
 func describeLookAlike(data []byte) error {
+	data = data[:min(len(data), tellingSize)]
 	// PowerShell's redirection writes UTF-16, and editors add a byte order mark.
 	if bytes.HasPrefix(data, []byte("\xff\xfe")) {
 		data = bytes.ReplaceAll(data[2:], []byte{0}, nil)
@@ -64,7 +69,7 @@ func describeLookAlike(data []byte) error {
 	return errors.New("it is not a saved plan. " + passInstead)
 }
 
-func describeArchive(members archive) error {
+func describeArchive(members map[string]*zip.File) error {
 	names := slices.Sorted(maps.Keys(members))
 	if len(names) > 3 {
 		names = append(names[:3], "...")

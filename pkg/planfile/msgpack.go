@@ -69,6 +69,7 @@ func (d *decoder) unknown() (unknown Unknown) {
 	if d.err != nil {
 		return unknown
 	}
+	d.charge(scalarCost)
 	payload := make([]byte, n)
 	d.fail(r.ReadFull(payload))
 	var refinements map[int]msgpack.RawMessage
@@ -80,14 +81,18 @@ func (d *decoder) unknown() (unknown Unknown) {
 
 func (d *decoder) scalar() Value {
 	decoded, err := d.msgpack.DecodeInterfaceLoose()
-	d.fail(err)
+	if d.fail(err); decoded != nil {
+		d.charge(scalarCost)
+	}
 	switch v := decoded.(type) {
 	case int64:
 		return json.Number(strconv.FormatInt(v, 10))
 	case uint64:
 		return json.Number(strconv.FormatUint(v, 10))
 	case float64:
-		return json.Number(strconv.FormatFloat(v, 'f', -1, 64))
+		text := strconv.FormatFloat(v, 'f', -1, 64) // up to 300 digits from nine bytes
+		d.charge(len(text))
+		return json.Number(text)
 	case nil, bool, string:
 		return v
 	default:
@@ -115,6 +120,9 @@ func (d *decoder) list(depth int) Value {
 		d.fail(r.Skip())
 		return d.next(depth + 1)
 	}
+	if !d.charge(listCost + n*slotCost) {
+		return nil
+	}
 	list := make([]Value, n)
 	for i := 0; i < n && d.err == nil; i++ {
 		list[i] = d.next(depth + 1)
@@ -125,6 +133,9 @@ func (d *decoder) list(depth int) Value {
 func (d *decoder) object(depth int) Value {
 	r := &d.msgpack
 	n := d.length(r.DecodeMapLen())
+	if !d.charge(objectCost + max(0, n-8)*entryCost) {
+		return nil
+	}
 	object := make(map[string]Value, min(n, 1024))
 	for i := 0; i < n && d.err == nil; i++ {
 		key, err := r.DecodeString()

@@ -179,6 +179,7 @@ type Object struct {
 	Data       bool
 	Provider   Provider
 	Attributes Value
+	Tainted    bool // its create failed half way, so the next plan replaces it
 	Sensitive  []Path
 }
 

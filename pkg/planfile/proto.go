@@ -13,18 +13,19 @@ import (
 
 const formatVersion = 3
 
-// changeCost is what a change counts as against maxValues, by its size in memory.
-const changeCost = 16
-
 var modes = []Mode{Normal, Destroy, RefreshOnly}
 
-func (p *Plan) decodePlan(message []byte) error {
-	d := &decoder{tool: p.Tool, providers: map[string]Provider{}}
+func (p *Plan) decodePlan(message []byte, memory *budget) error {
+	d := &decoder{tool: p.Tool, memory: memory, providers: map[string]Provider{}}
+	d.charge(len(message)) // for the strings that are copied out of it
 	if version := d.get(message, 1).integer; d.err == nil && version != formatVersion {
 		return fmt.Errorf("it is a plan of format %d where %d is known, and %w", version, formatVersion, ErrOpaque)
 	}
 	p.Variables, p.FunctionResults = map[string]Variable{}, map[string]string{}
 	for f := range d.fields(message) {
+		if !d.charge(2 * pathCost) {
+			break
+		}
 		if !p.commonField(d, f) && !p.forkField(d, f) {
 			name := fmt.Sprintf("field %d", f.number)
 			p.Unrecognised[name] = append(p.Unrecognised[name], f.raw...)
@@ -114,7 +115,7 @@ func newProvider(addr string) Provider {
 }
 
 func (d *decoder) resourceChange(message []byte) Change {
-	d.spend(changeCost)
+	d.charge(recordCost)
 	var c Change
 	for f := range d.fields(message) {
 		switch f.number {
@@ -144,7 +145,7 @@ func (d *decoder) resourceChange(message []byte) Change {
 }
 
 func (d *decoder) outputChange(message []byte) Change {
-	d.spend(changeCost)
+	d.charge(recordCost)
 	var c Change
 	for f := range d.fields(message) {
 		switch f.number {
@@ -169,6 +170,7 @@ func (d *decoder) change(c *Change, message []byte) {
 		case 1:
 			c.Action = d.action(f.integer)
 		case 2:
+			d.charge(pathCost)
 			values = append(values, d.value(f.bytes))
 		case 3, 4:
 			c.Sensitive = append(c.Sensitive, d.path(f.bytes))
@@ -223,7 +225,9 @@ func (d *decoder) importing(message []byte) Value {
 // path decodes a Path message. It ends at a set, whose elements have no index.
 func (d *decoder) path(message []byte) Path {
 	path := Path{}
+	d.charge(pathCost)
 	for step := range d.fields(message) {
+		d.charge(pathCost)
 		if name := d.get(step.bytes, 1); name.raw != nil {
 			path = append(path, name.text())
 			continue
@@ -243,7 +247,7 @@ func (d *decoder) path(message []byte) Path {
 var triggerEvents = []string{"", "before_create", "after_create", "before_update", "after_update", "before_destroy", "after_destroy"}
 
 func (d *decoder) invocation(message []byte) Invocation {
-	d.spend(changeCost)
+	d.charge(recordCost)
 	inv := Invocation{Trigger: "-invoke"}
 	for f := range d.fields(message) {
 		switch f.number {

@@ -35,13 +35,21 @@ const lockFile = ".terraform.lock.hcl"
 
 // Parse decodes the bytes of a plan file, and keeps a reference to them. If
 // they are not a plan, the error says what they are and what to pass instead.
-func Parse(data []byte) (*Plan, error) {
-	members, err := unzip(data)
+func Parse(data []byte) (*Plan, error) { return ParseWithin(data, defaultMemory) }
+
+// ParseWithin is Parse for a plan that may take about the given number of bytes in memory.
+// It refuses one that needs more. Parse allows 2 GiB, and ParseWithin never more than that.
+func ParseWithin(data []byte, memory int64) (*Plan, error) {
+	files, err := unzip(data)
 	if err != nil {
 		return nil, err
 	}
-	if members["tfplan"] == nil || members["tfstate"] == nil {
-		return nil, describeArchive(members)
+	if files["tfplan"] == nil || files["tfstate"] == nil {
+		return nil, describeArchive(files)
+	}
+	members := archive{files, newBudget(min(memory, defaultMemory))}
+	if err := members.budget.charge(int64(len(data) + len(files)*recordCost)); err != nil {
+		return nil, err
 	}
 	plan := &Plan{Tool: Terraform, Mode: Normal, Unrecognised: map[string][]byte{}}
 	if err := plan.readMembers(members); err != nil {
@@ -50,9 +58,13 @@ func Parse(data []byte) (*Plan, error) {
 	return plan, nil
 }
 
-type archive map[string]*zip.File
+// archive is a plan's members by name, and the memory that is left for decoding them.
+type archive struct {
+	files  map[string]*zip.File
+	budget *budget
+}
 
-func unzip(data []byte) (archive, error) {
+func unzip(data []byte) (map[string]*zip.File, error) {
 	if len(data) > MaxSize {
 		return nil, errTooBig
 	}
@@ -64,7 +76,7 @@ func unzip(data []byte) (archive, error) {
 	if err != nil {
 		return nil, describeLookAlike(data)
 	}
-	members := archive{}
+	members := map[string]*zip.File{}
 	var size uint64
 	for _, file := range reader.File {
 		if size += min(file.UncompressedSize64, MaxSize+1); size > MaxSize {
@@ -81,9 +93,12 @@ func unzip(data []byte) (archive, error) {
 
 // read returns a member's content, or nil if there is no such member.
 func (a archive) read(name string) ([]byte, error) {
-	file := a[name]
+	file := a.files[name]
 	if file == nil {
 		return nil, nil
+	}
+	if err := a.budget.charge(int64(file.UncompressedSize64)); err != nil {
+		return nil, err
 	}
 	reader, err := file.Open()
 	if err != nil {
@@ -91,24 +106,24 @@ func (a archive) read(name string) ([]byte, error) {
 	}
 	defer reader.Close()
 	// Reading up to EOF is what verifies the checksum and the declared size.
-	buf := bytes.NewBuffer(make([]byte, 0, min(file.UncompressedSize64, 64<<20)+bytes.MinRead))
+	buf := bytes.NewBuffer(make([]byte, 0, file.UncompressedSize64+bytes.MinRead))
 	if _, err := io.Copy(buf, reader); err != nil {
 		return nil, damaged(name, err)
 	}
 	return buf.Bytes(), nil
 }
 
-func (a archive) decode(name string, into func([]byte) error) error {
+func (a archive) decode(name string, into func([]byte, *budget) error) error {
 	data, err := a.read(name)
 	if err != nil {
 		return err
 	}
-	return damaged(name, into(data))
+	return damaged(name, into(data, a.budget))
 }
 
 func (a archive) state(name string) (state State, err error) {
-	err = a.decode(name, func(data []byte) error {
-		state, err = decodeState(data)
+	err = a.decode(name, func(data []byte, memory *budget) error {
+		state, err = decodeState(data, memory)
 		return err
 	})
 	return state, err
@@ -131,8 +146,10 @@ func damaged(member string, err error) error {
 }
 
 func (p *Plan) readMembers(members archive) (err error) {
-	p.Created = members["tfplan"].Modified.UTC()
-	p.previousState = func() (State, error) { return members.state("tfstate-prev") }
+	p.Created = members.files["tfplan"].Modified.UTC()
+	p.previousState = func() (State, error) {
+		return archive{members.files, newBudget(members.budget.total)}.state("tfstate-prev")
+	}
 
 	// The lock file comes first: it tells which fork's field numbers apply.
 	if err := members.decode(lockFile, p.decodeLocks); err != nil {
@@ -147,10 +164,10 @@ func (p *Plan) readMembers(members archive) (err error) {
 	if err := p.readModules(members); err != nil {
 		return err
 	}
-	if err := p.declareVariables(); err != nil {
+	if err := p.declareVariables(members.budget); err != nil {
 		return damaged("tfconfig", err)
 	}
-	for name := range members {
+	for name := range members.files {
 		known := name == "tfplan" || name == "tfstate" || name == "tfstate-prev" || name == lockFile
 		// OpenTofu keeps the providers' schemas for show, in bytes that differ from plan to plan.
 		// They follow from the providers' versions, which are compared.

@@ -2,6 +2,7 @@ package planfile
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -10,25 +11,32 @@ import (
 )
 
 type stateFile struct {
-	Lineage   string
-	Serial    uint64
-	Resources []struct {
+	Lineage string
+	Serial  uint64
+	// Pointers keep a list of nulls from taking more memory than it is charged.
+	Resources []*struct {
 		Module, Mode, Type, Name, Provider string
-		Instances                          []stateInstance
+		Instances                          []*stateInstance
 	}
 }
 
 type stateInstance struct {
 	IndexKey   Value `json:"index_key"`
 	Deposed    string
+	Status     string
 	Attributes Value
 	Sensitive  [][]struct{ Value Value } `json:"sensitive_attributes"`
 }
 
-// decodeJSON is json.Unmarshal with exact numbers and the limit on values.
-func decodeJSON[T any](data []byte, into *T) error {
-	if bytes.Count(data, []byte(",")) > maxValues {
+// decodeJSON is json.Unmarshal with exact numbers and the limits on values and memory.
+func decodeJSON[T any](data []byte, into *T, memory *budget) error {
+	values, cost := jsonCost(data)
+	if values > maxValues {
 		return errTooMany
+	}
+	// The decoder copies the text into a buffer, which it grows by doubling.
+	if err := cmp.Or(memory.charge(cost), memory.allows(3*int64(len(data)))); err != nil {
+		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
@@ -39,13 +47,19 @@ func decodeJSON[T any](data []byte, into *T) error {
 	return err
 }
 
-func decodeState(data []byte) (State, error) {
+// ParseState decodes a state, as `terraform state pull` prints it.
+func ParseState(data []byte) (State, error) { return decodeState(data, newBudget(defaultMemory)) }
+
+func decodeState(data []byte, memory *budget) (State, error) {
 	var file stateFile
-	if err := decodeJSON(data, &file); err != nil {
+	if err := decodeJSON(data, &file, memory); err != nil {
 		return State{}, err
 	}
 	state := State{Lineage: file.Lineage, Serial: file.Serial}
 	for _, resource := range file.Resources {
+		if resource == nil {
+			continue
+		}
 		block := resource.Type + "." + resource.Name
 		if resource.Mode != "managed" {
 			block = resource.Mode + "." + block
@@ -55,8 +69,11 @@ func decodeState(data []byte) (State, error) {
 		}
 		provider := newProvider(resource.Provider)
 		for _, instance := range resource.Instances {
-			if instance.Deposed != "" || resource.Mode == "ephemeral" {
+			if instance == nil || instance.Deposed != "" || resource.Mode == "ephemeral" {
 				continue
+			}
+			if err := memory.charge(int64(recordCost + len(block))); err != nil {
+				return State{}, err
 			}
 			attributes, err := unwrap(instance.Attributes, 0)
 			if err != nil {
@@ -64,7 +81,7 @@ func decodeState(data []byte) (State, error) {
 			}
 			state.Objects = append(state.Objects, Object{
 				Address: block + instance.key(), Type: resource.Type, Data: resource.Mode == "data",
-				Provider: provider, Attributes: attributes, Sensitive: instance.sensitivePaths(),
+				Provider: provider, Attributes: attributes, Sensitive: instance.sensitivePaths(), Tainted: instance.Status == "tainted",
 			})
 		}
 	}

@@ -25,8 +25,12 @@ const maxExponent = 1 << 16
 // variable decodes a variable with its type, which keeps large numbers numbers.
 func (d *decoder) variable(message []byte) Variable {
 	// The untyped pass applies the limits, which go-cty does not have.
+	before := d.memory.left
 	if d.value(message) == nil || d.err != nil {
 		return Variable{JSON: []byte("null")}
+	}
+	if d.fail(d.memory.allows(typedFactor * (before - d.memory.left + int64(len(message))))); d.err != nil {
+		return Variable{}
 	}
 	defer func() {
 		if recover() != nil { // go-cty panics where a value contradicts its type
@@ -35,24 +39,33 @@ func (d *decoder) variable(message []byte) Variable {
 	}()
 	typed, err := ctymsgpack.Unmarshal(d.get(message, 1).bytes, cty.DynamicPseudoType)
 	var v Variable
-	if err != nil || v.set(typed) != nil {
+	if err == nil {
+		err = v.set(typed, d.memory)
+	}
+	if errors.As(err, new(limitError)) {
+		d.fail(err)
+	} else if err != nil {
 		d.fail(errVariable) // without the cause, which can quote the value
 	}
 	return v
 }
 
-func (v *Variable) set(typed cty.Value) (err error) {
+func (v *Variable) set(typed cty.Value, memory *budget) (err error) {
 	for _, element := range cty.DeepValues(typed) {
 		if element.Type() == cty.Number && element.IsKnown() && !element.IsNull() {
-			if exponent := element.AsBigFloat().MantExp(nil); exponent > maxExponent || exponent < -maxExponent {
+			exponent := element.AsBigFloat().MantExp(nil)
+			if exponent = max(exponent, -exponent); exponent > maxExponent {
 				return errVariable
+			}
+			if err := memory.charge(int64(exponent)); err != nil { // for its digits
+				return err
 			}
 		}
 	}
 	if v.JSON, err = (ctyjson.SimpleJSONValue{Value: typed}).MarshalJSON(); err != nil {
 		return err
 	}
-	if err := decodeJSON(v.JSON, &v.Value); err != nil {
+	if err := decodeJSON(v.JSON, &v.Value, memory); err != nil {
 		return err
 	}
 	return checkDepth(v.Value, 0)
@@ -60,7 +73,7 @@ func (v *Variable) set(typed cty.Value) (err error) {
 
 // declareVariables completes the stored variables from the root module, since
 // a plan leaves out those at their default and does not say which are secret.
-func (p *Plan) declareVariables() error {
+func (p *Plan) declareVariables(memory *budget) error {
 	declared, err := variableBlocks(p.Modules[""].Files)
 	if err != nil {
 		return err
@@ -74,7 +87,7 @@ func (p *Plan) declareVariables() error {
 			v.Value, v.JSON = nil, nil
 		case !stored && hasDefault:
 			v.Default = true
-			if err := v.set(fallback); err != nil {
+			if err := v.set(fallback, memory); err != nil {
 				return fmt.Errorf("default of variable %q: %w", name, err)
 			}
 		}

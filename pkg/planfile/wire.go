@@ -21,6 +21,7 @@ type decoder struct {
 	err       error
 	tool      Tool
 	values    int
+	memory    *budget
 	providers map[string]Provider
 	msgpack   msgpackReader
 }
@@ -36,6 +37,12 @@ func (d *decoder) spend(n int) bool {
 	if d.values += n; d.values > maxValues {
 		d.fail(errTooMany)
 	}
+	return d.err == nil
+}
+
+// charge takes memory from the budget.
+func (d *decoder) charge(bytes int) bool {
+	d.fail(d.memory.charge(int64(bytes)))
 	return d.err == nil
 }
 

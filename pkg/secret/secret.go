@@ -4,6 +4,7 @@ package secret
 import (
 	"encoding/json"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -73,6 +74,21 @@ func (s *Scrubber) Learn(plan *planfile.Plan) {
 	}
 	for _, invocation := range plan.Invocations {
 		s.learnValue(invocation.Config, invocation.Sensitive...)
+	}
+}
+
+// generated are the attributes that hold a new secret and are not named like one.
+var generated = map[string][]string{"random_password": {"result", "bcrypt_hash"}, "random_bytes": {"base64", "hex"}}
+
+// LearnObject adds the secrets of an object that an apply has made or read. The states of older
+// Terraform versions do not mark what only a provider calls sensitive, so names count too.
+func (s *Scrubber) LearnObject(object planfile.Object) {
+	s.Learn(&planfile.Plan{State: planfile.State{Objects: []planfile.Object{object}}})
+	for _, name := range value.Keys(object.Attributes) {
+		named := credential.IsSetting(name) && name != "username" && name != "session_name" || strings.HasPrefix(name, "private_key")
+		if text := value.Text(object.Attributes, name); named || slices.Contains(generated[object.Type], name) {
+			s.LearnSensitive(text)
+		}
 	}
 }
 

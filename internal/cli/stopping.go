@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tfreplan/tfreplan/internal/engine"
+	"github.com/tfreplan/tfreplan/internal/memory"
+	"github.com/tfreplan/tfreplan/internal/render"
+	"github.com/tfreplan/tfreplan/pkg/report"
+)
+
+// stopSignals returns the signals that cancel a run.
+func stopSignals() []os.Signal {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGQUIT}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signals
+}
+
+// newEngine returns an engine that untilStopped can close if the command does not get to.
+func (a *app) newEngine(config engine.Config) *engine.Engine {
+	e := engine.New(config)
+	a.engine.Store(e)
+	return e
+}
+
+// untilStopped runs a command and returns its exit code, unless it has to be abandoned first.
+// A signal is passed on to apply, which has a state to save and a report to write. Any other
+// command changes nothing, and ends at once, even in a long comparison or a blocked write.
+func (a *app) untilStopped(ctx context.Context, cmd *cobra.Command, execute func() int) int {
+	done, exhausted, signalled := make(chan int, 1), make(chan struct{}), ctx.Done()
+	if cmd.Name() == "apply" {
+		signalled = nil
+	}
+	memory.Watch(func() { close(exhausted) })
+	go func() { done <- execute() }()
+
+	out := render.NewWriter(a.stderr, a.scrubber) // a.out may be the one that is blocked
+	select {
+	case code := <-done:
+		return code
+	case <-signalled:
+		if e := a.engine.Load(); e != nil {
+			_ = e.Close() // what it could not remove is in the temporary directory
+		}
+		out.Announce("A signal stopped the run.")
+	case <-exhausted:
+		const cause = "This plan needs more memory than the limit allows. Raise `ulimit -v` or `ulimit -d`. "
+		if e := a.engine.Load(); e != nil && e.Abandon() {
+			out.Announce("incomplete. " + cause + "The apply had begun, so make a new plan to see what is left.")
+			return exitCodes[report.Incomplete]
+		}
+		out.Announce("failed. " + cause + "Nothing was changed.")
+	}
+	return exitCodes[report.Failed]
+}
