@@ -68,6 +68,17 @@ func adviseDrift(differences []report.Difference, began bool) (advice []string) 
 	return advice
 }
 
+// asWithIgnore returns a refusal as it stands once the --ignore flags that it advises are passed.
+// Those flags select the fresh plan, in which more counts, such as a plantimestamp() in a
+// provisioner. That needs a flag too, or following the advice would lead to a second refusal.
+func (r *run) asWithIgnore(refused checkedPlan) checkedPlan {
+	if slices.ContainsFunc(refused.Differences, func(d report.Difference) bool { return d.Ignore == "" || !d.Recurs && !d.MayRecur }) {
+		return refused
+	}
+	refused.opts.ApplyApproved = false
+	return judge(r.approved, refused.fresh, refused.compare, refused.opts)
+}
+
 // instanceKey matches the key in an address such as a.b[0] or a.b["key"].
 var instanceKey = regexp.MustCompile(`\[(\d+|"(?:[^"\\]|\\.)*")\]`)
 

@@ -82,7 +82,7 @@ func (r *run) afterFullCheck(ctx context.Context) (roundPlan, *stop) {
 		return roundPlan{}, stop
 	}
 	if len(checked.Differences) > 0 {
-		return roundPlan{}, r.refuse(ctx, checked, r.offerConflictCheck(checked)...)
+		return roundPlan{}, r.refuse(ctx, r.asWithIgnore(checked), r.offerConflictCheck(checked)...)
 	}
 	if r.renewal == renewalOff {
 		return r.freshPlan(checked, "the new plan matches the approved one"), nil
