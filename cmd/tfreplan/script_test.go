@@ -65,7 +65,7 @@ func scriptParams(dir string, tools *lab.Toolset) testscript.Params {
 		Dir: filepath.Join(root, "testdata", "scripts", dir),
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": cmdExits, "report": cmdReport, "secret": cmdSecret, "use": cmdUse, "approve": cmdApprove,
-			"age": cmdAge, "edit": cmdEdit, "capture": cmdCapture, "interrupt": cmdInterrupt, "statestore": cmdStateStore, "awsbackend": cmdAWSBackend,
+			"age": cmdAge, "edit": cmdEdit, "capture": cmdCapture, "interrupt": cmdInterrupt, "statestore": cmdStateStore, "awsbackend": cmdAWSBackend, "answers": cmdAnswers,
 		},
 		Condition: func(name string) (bool, error) { return condition(name, tools) },
 		Setup: func(env *testscript.Env) error {
