@@ -10,7 +10,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-var advisedFlags = regexp.MustCompile(`add to the apply step: (--ignore .*)`)
+var advisedFlags = regexp.MustCompile(`add to the apply step: (--(?:ignore |check=).*)`)
 
 // followAdvice holds a refusal that prints flags to its word: a dry run of the same command
 // with just those flags added has to pass. It leaves the refusal's report and output in place.

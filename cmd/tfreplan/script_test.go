@@ -190,6 +190,13 @@ func cmdApprove(ts *testscript.TestScript, _ bool, args []string) {
 	terraform(ts, "plan", append(args, "-out="+cmp.Or(ts.Getenv("PLANFILE"), "approved.tfplan"))...)
 }
 
+// cmdAge makes approved.tfplan, and the EKS tokens in it, older: age DURATION.
+func cmdAge(ts *testscript.TestScript, _ bool, args []string) {
+	by, err := time.ParseDuration(args[0])
+	ts.Check(err)
+	ts.Check(lab.AgePlan(ts.MkAbs("approved.tfplan"), by))
+}
+
 // cmdEdit replaces text in a file: edit FILE OLD NEW.
 func cmdEdit(ts *testscript.TestScript, _ bool, args []string) {
 	text := ts.ReadFile(args[0])

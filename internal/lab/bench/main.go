@@ -20,7 +20,7 @@ import (
 func main() {
 	b := &bench{}
 	flag.IntVar(&b.pairs, "pairs", 5, "how many times each side runs")
-	flag.StringVar(&b.only, "only", "", "run only the group of this name: aws, large, read or scaling")
+	flag.StringVar(&b.only, "only", "", "run only the group of this name: aws, check, large, read or scaling")
 	flag.Parse()
 	if err := b.run(flag.Arg(0)); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)
@@ -59,7 +59,7 @@ func (b *bench) run(tfreplan string) (err error) {
 	for _, group := range []struct {
 		name string
 		run  func() error
-	}{{"read", b.reading}, {"aws", b.withAWS}, {"large", b.large}, {"scaling", b.scaling}} {
+	}{{"read", b.reading}, {"aws", b.onCluster(b.withAWS)}, {"check", b.onCluster(b.checks)}, {"large", b.large}, {"scaling", b.scaling}} {
 		if b.only == "" || b.only == group.name {
 			err = errors.Join(err, group.run())
 		}
@@ -77,45 +77,6 @@ func (b *bench) tf(s lab.Stack, args ...string) error {
 }
 
 var unchecked = [][]string{{"terraform", "plan", "-out=fresh.tfplan"}, {"terraform", "apply", "fresh.tfplan"}}
-
-// withAWS creates the demo's stack, which starts the AWS provider for every command.
-func (b *bench) withAWS() error {
-	cluster, err := lab.Start()
-	if err != nil {
-		return err
-	}
-	defer cluster.Stop()
-	role, err := cluster.NewRole()
-	if err != nil {
-		return err
-	}
-	defer role.Close()
-	control := role.Serve()
-	defer control.Close()
-	s := b.stack("aws")
-	if err := errors.Join(s.WriteEKS(role, control.URL), b.tf(s, "init")); err != nil {
-		return err
-	}
-	reset := func() error {
-		for _, path := range []string{
-			"/apis/rbac.authorization.k8s.io/v1/clusterroles/viewer", "/api/v1/namespaces/kube-system/configmaps/aws-auth",
-			"/api/v1/namespaces/default/configmaps", "/api/v1/namespaces/default/secrets",
-		} {
-			_, _ = role.API("DELETE", path, "") // absent before the first run; a failure shows in the next apply
-		}
-		return os.RemoveAll(filepath.Join(s.Dir, "terraform.tfstate"))
-	}
-	for _, c := range []comparison{
-		{name: "Direct, AWS stack", time: 1.05, ours: [][]string{{"tfreplan", "apply", "--max-age=10m", "approved.tfplan"}}, baseline: [][]string{{"terraform", "apply", "approved.tfplan"}}},
-		{name: "Re-plan, AWS stack", time: 1.10, ours: [][]string{{"tfreplan", "apply", "--max-age=0", "approved.tfplan"}}, baseline: unchecked},
-	} {
-		c.stack, c.reset = s, reset
-		if err := errors.Join(reset(), b.tf(s, "plan", "-out=approved.tfplan"), b.compare(c)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // manyChanges has a data source that differs in each plan, as a caller identity does, so
 // that the comparison has to trace every unknown value.

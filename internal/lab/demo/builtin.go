@@ -31,7 +31,7 @@ func (d *demo) builtIn() {
 	d.write("main.tf", builtInStack)
 	d.write("image.txt", "app:1.0")
 
-	d.say("== 1. A new plan matches the approved one, and is applied")
+	d.say("== 1. A new plan matches, and the approved one is applied")
 	d.terraform("init")
 	d.terraform("plan", "-out=approved.tfplan")
 	d.show(0, "after a new plan matched it", "tfreplan", "apply", "--replan=always", "approved.tfplan")

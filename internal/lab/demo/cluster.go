@@ -1,11 +1,13 @@
 package main
 
 import (
+	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/tfreplan/tfreplan/internal/lab"
 )
@@ -14,8 +16,8 @@ const awsAuth = "/api/v1/namespaces/kube-system/configmaps/aws-auth"
 
 func (d *demo) onCluster() {
 	d.say("Starting a real Kubernetes API server on loopback, which checks tokens as EKS does.\n" +
-		"Time is shortened in two ways. A token is killed on demand, not after 15 minutes. And\n" +
-		"tfreplan gets --max-age=1s for its default of 5m, so that a plan is old at once.")
+		"Time is shortened: a token lasts seconds or is killed on demand, where EKS gives it 15 minutes.\n" +
+		"And tfreplan gets --max-age=1s for its default of 5m, so that a plan is old at once.")
 	cluster, err := lab.Start()
 	if d.err = errors.Join(d.err, err); err != nil {
 		return
@@ -57,12 +59,29 @@ func (d *demo) onCluster() {
 	d.show(3, "role/on-call", "tfreplan", "apply", "--max-age=1s", "approved.tfplan")
 	d.readBack(role, awsAuth, "role/on-call")
 
-	d.say("== 4. The token dies half way, during a slow upgrade, and tfreplan finishes the plan")
-	d.write("roles.auto.tfvars", "roles = [\"nodes\", \"on-call\", \"developers\"]\nupgrade = \"labctl expire\"")
-	d.terraform("plan", "-out=approved.tfplan")
-	d.show(0, "in 2 rounds", "tfreplan", "apply", "approved.tfplan")
-	d.readBack(role, awsAuth, "role/developers")
+	d.outliveToken(role)
 }
+
+// outliveToken needs tokens of a few seconds, which the AWS provider cannot sign. A second stack
+// therefore gets them from the lab, in the same format.
+func (d *demo) outliveToken(role *lab.Role) {
+	d.say("== 4. An apply takes longer than its token lasts, and Terraform fails half way")
+	d.Dir = filepath.Join(d.work, "slow")
+	d.write("main.tf", slowStack)
+	d.terraform("init")
+	d.do(func() error { return lab.DropHashes(d.Dir) })
+	role.SetLife(12 * time.Second)
+	d.terraform("plan", "-out=approved.tfplan")
+	d.show(1, "Unauthorized", "terraform", "apply", "-no-color", "approved.tfplan")
+	d.do(func() error { return os.Remove(filepath.Join(d.Dir, "terraform.tfstate")) })
+
+	d.say("== 5. tfreplan applies that same plan, and keeps its token alive")
+	d.show(0, "minted a new credential", "tfreplan", "apply", "approved.tfplan")
+	d.readBack(role, "/api/v1/namespaces/default/configmaps/after-upgrade", `"name":"after-upgrade"`)
+}
+
+//go:embed slow.tf
+var slowStack string
 
 func (d *demo) prepare(role *lab.Role, control string) (err error) {
 	tools := filepath.Join(d.work, "tools")

@@ -16,11 +16,6 @@ variable "roles" {
   default = ["nodes"]
 }
 
-variable "upgrade" {
-  description = "A command that stands for a slow upgrade of the cluster"
-  default     = null
-}
-
 provider "aws" {
   region                      = "eu-west-1"
   access_key                  = var.lab.access_key
@@ -51,13 +46,6 @@ provider "helm" {
   }
 }
 
-resource "terraform_data" "upgrade" {
-  count = var.upgrade == null ? 0 : 1
-  provisioner "local-exec" {
-    command = var.upgrade
-  }
-}
-
 resource "kubernetes_cluster_role_v1" "viewer" {
   metadata {
     name = "viewer"
@@ -77,7 +65,6 @@ resource "kubernetes_config_map_v1" "aws_auth" {
   data = {
     mapRoles = join("", [for role in var.roles : "- rolearn: arn:aws:iam::123456789012:role/${role}\n  username: ${role}\n"])
   }
-  depends_on = [terraform_data.upgrade]
 }
 
 resource "helm_release" "app" {

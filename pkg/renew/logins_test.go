@@ -1,0 +1,279 @@
+package renew
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tfreplan/tfreplan/internal/fixture"
+	"github.com/tfreplan/tfreplan/pkg/internal/value"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
+)
+
+const moreSources = `
+variable "token" {}
+variable "on" { default = true }
+data "aws_eks_cluster_auth" "counted" { count = 1 }
+data "aws_eks_cluster_auth" "late" { name = aws_eks_cluster.new.id }
+data "aws_ssm_parameter" "stored" {}
+data "external" "endless" {}
+data "external" "opaque" {}
+ephemeral "aws_eks_cluster_auth" "once" { name = "prod" }
+ephemeral "vault_token" "once" {}
+resource "aws_eks_cluster" "new" {}
+`
+
+func stackWithSources(modules ...string) *planfile.Plan {
+	modules[1] = sources + moreSources + modules[1]
+	plan := stack(oldToken, modules...)
+	plan.Variables = map[string]planfile.Variable{"token": {Value: oldToken}}
+	addObject(plan, "data.aws_eks_cluster_auth.counted[0]", fmt.Sprintf(`{"token": %q}`, oldToken))
+	addObject(plan, "data.aws_ssm_parameter.stored", fmt.Sprintf(`{"value": %q}`, oldToken))
+	addObject(plan, "data.external.endless", fmt.Sprintf(`{"token": %q}`, fixture.JWT(`{"sub": "a"}`)))
+	addObject(plan, "data.external.opaque", `{"token": "opaque"}`)
+	addChange(plan, "aws_eks_cluster.new", planfile.Create, "null", `{"id": "?", "role": "?"}`)
+	addChange(plan, "data.aws_eks_cluster_auth.late", planfile.Read, "null", `{"name": "?", "token": "?"}`)
+	addChange(plan, "helm_release.a", planfile.Create, "null", `{}`)
+	return plan
+}
+
+func verdicts(p *Plan) string {
+	var all []string
+	for _, login := range p.Logins() {
+		all = append(all, login.Provider+": "+cmp.Or(login.Source, login.Reason))
+	}
+	return strings.Join(all, "; ")
+}
+
+func TestWhichSourceFeedsAToken(t *testing.T) {
+	const counted, changed = "data.aws_eks_cluster_auth.counted", "taken unchanged from one"
+	for token, want := range map[string]string{
+		`local.token`:                                         auth,
+		`"${local.token}"`:                                    auth,
+		`var.on ? local.token : null`:                         auth,
+		`coalesce("", sensitive(local.token))`:                auth,
+		`one(` + counted + `[*].token)`:                       counted + "[0]",
+		`try(` + counted + `[0].token, "")`:                   counted + "[0]",
+		`join("", ` + counted + `.*.token)`:                   counted + "[0]",
+		`element(concat(` + counted + `[*].token, [""]), 0)`:  counted + "[0]",
+		`data.aws_eks_cluster_auth.late.token`:                "data.aws_eks_cluster_auth.late",
+		`ephemeral.aws_eks_cluster_auth.once.token`:           "ephemeral.aws_eks_cluster_auth.once",
+		`"Bearer ${local.token}"`:                             changed,
+		`lower(local.token)`:                                  changed,
+		`aws_eks_cluster.new.id == "" ? local.token : "none"`: changed,
+		`data.external.opaque.token`:                          changed,
+		`var.on ? null : local.token`:                         "no token argument",
+		`var.token`:                                           "comes from the variable token",
+		`data.aws_ssm_parameter.stored.value`:                 "is a secret store",
+		`data.external.endless.token`:                         "shows no expiry",
+		`ephemeral.vault_token.once.token`:                    "has no data source",
+	} {
+		t.Run(token, func(t *testing.T) {
+			p := open(stackWithSources("", `provider "kubernetes" { token = `+token+` }`))
+			if login := p.Logins()[0]; login.KeptAlive != (login.Source == want) || !strings.Contains(verdicts(p), want) {
+				t.Errorf("got %s, want %s", verdicts(p), want)
+			}
+		})
+	}
+}
+
+func TestThePluginMustBeTheOnlyLogin(t *testing.T) {
+	const token = "token = local.token\n"
+	for name, c := range map[string]struct{ provider, body, variable, want string }{
+		"a certificate":           {"kubernetes", token + `client_certificate = "x"`, "", "logs in with client_certificate"},
+		"a password":              {"kubernetes", token + `password = "x"`, "", "logs in with password"},
+		"a kubeconfig":            {"kubernetes", token + `config_paths = ["x"]`, "", "logs in with config_paths"},
+		"perhaps a kubeconfig":    {"kubernetes", token + `config_path = aws_eks_cluster.new.id`, "", "may log in with config_path"},
+		"no kubeconfig":           {"kubernetes", token + `config_path = var.on ? "" : "x"`, "", auth},
+		"its own plugin":          {"kubernetes", token + `exec {}`, "", "exec plugin of its own"},
+		"its own dynamic plugin":  {"kubernetes", token + "dynamic \"exec\" {\nfor_each = [1]\ncontent {}\n}", "", "exec plugin of its own"},
+		"an empty dynamic plugin": {"kubernetes", token + "dynamic \"exec\" {\nfor_each = var.on ? [] : [1]\ncontent {}\n}", "", auth},
+		"KUBE_TOKEN":              {"kubernetes", token, "KUBE_TOKEN", "KUBE_TOKEN is set"},
+		"KUBE_CONFIG_PATH":        {"kubernetes", token, "KUBE_CONFIG_PATH", "KUBE_CONFIG_PATH is set"},
+		"kubectl by default":      {"kubectl", token, "", "load_config_file = false"},
+		"kubectl without a file":  {"kubectl", token + `load_config_file = false`, "KUBE_CONFIG_PATH", auth},
+		"kubectl by environment":  {"kubectl", token, "KUBE_LOAD_CONFIG_FILE", auth},
+		"helm with a key":         {"helm", `kubernetes = { token = local.token, client_key = "x" }`, "", "logs in with client_key"},
+		"helm from a function":    {"helm", `kubernetes = merge({ host = aws_eks_cluster.new.id }, { token = local.token })`, "", auth},
+		"helm with no settings":   {"helm", "", "", "no token argument"},
+		"flux":                    {"flux", `kubernetes = { token = local.token }`, "", auth},
+		"argocd":                  {"argocd", token, "", "not known to take an exec plugin"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			file, plan := fixture.File(stackWithSources("", fmt.Sprintf("provider %q {\n%s\n}", c.provider, c.body)))
+			getenv := func(name string) string { return map[string]string{c.variable: "false"}[name] }
+			if got := verdicts(New(plan, file, Options{Getenv: getenv})); !strings.Contains(got, c.want) {
+				t.Errorf("got %s, want %s", got, c.want)
+			}
+		})
+	}
+}
+
+func TestNoTokenIsMintedThroughAProviderThatAwaitsAStep(t *testing.T) {
+	p := open(stackWithSources("", kubernetes+"provider \"aws\" {\nassume_role { role_arn = aws_eks_cluster.new.role }\n}"))
+	if got := verdicts(p); !strings.Contains(got, "depends on aws_eks_cluster.new, which is still to be applied") {
+		t.Errorf("got %s", got)
+	}
+	if _, _, err := p.source(auth).MintingPlan(p.file, nil, "dir"); err == nil || p.ReadAgain(p.source(auth)) {
+		t.Error("it is read all the same")
+	}
+}
+
+// addedText returns the files that a renewed plan adds to a module.
+func addedText(original, renewed *planfile.Plan, key string) (text string) {
+	for name, content := range renewed.Modules[key].Files {
+		if original.Modules[key].Files[name] == nil {
+			text += string(content)
+		}
+	}
+	return text
+}
+
+func TestOverrides(t *testing.T) {
+	const child = "variable \"token\" {}\nprovider \"kubernetes\" { token = var.token }"
+	const login = "data \"aws_eks_cluster_auth\" \"x\" { name = var.name }\nvariable \"name\" {}\noutput \"token\" { value = data.aws_eks_cluster_auth.x.token }"
+	const usesLogin = "module \"login\" { name = aws_eks_cluster.new.id }\nprovider \"kubernetes\" { token = module.login.token }\n"
+	lateInModule := func(plan *planfile.Plan) {
+		addChange(plan, "module.login.data.aws_eks_cluster_auth.x", planfile.Read, "null", `{"name": "?", "token": "?"}`)
+	}
+	calledTwice := func(plan *planfile.Plan) {
+		plan.Modules["b"] = plan.Modules["a"]
+		plan.Changes[0].Provider.Address = "module.a." + plan.Changes[0].Provider.Address
+	}
+	helm2 := func(plan *planfile.Plan) { plan.Providers[fixture.Provider("helm").Source] = "2.17.0" }
+	for name, c := range map[string]struct {
+		modules []string
+		adjust  func(*planfile.Plan)
+		// want is by module. With none, nothing is added, for the reason given.
+		want   map[string][]string
+		reason string
+	}{
+		"a command stays text": {modules: []string{"", kubernetes}, want: map[string][]string{"": {`command = "/a \"b\"/$${c}"`, "token = null", `"arguments" = []`}}},
+		"helm 3":               {modules: []string{"", `provider "helm" { kubernetes = { host = "h", token = local.token } }`}, want: map[string][]string{"": {`kubernetes = merge(({ host = "h"`}}},
+		"helm 2":               {modules: []string{"", "provider \"helm\" {\nkubernetes {\nhost = <<E\nh\nE\ntoken = local.token\n}\n}"}, adjust: helm2, want: map[string][]string{"": {"host = (<<E\nh\nE\n)\nexec {"}}},
+		"late arguments":       {modules: []string{"", `provider "kubernetes" { token = data.aws_eks_cluster_auth.late.token }`}, want: map[string][]string{"": {`[{ "name" = data.aws_eks_cluster_auth.late.name }]`}}},
+		"out of a module":      {modules: []string{"", usesLogin, "login", login}, adjust: lateInModule, want: map[string][]string{"": {"[module.login.tfreplan_"}, "login": {`output "tfreplan_`}}},
+		"out of a module that is used whole": {
+			modules: []string{"", usesLogin + `output "all" { value = module.login }`, "login", login}, adjust: lateInModule, reason: "holds all of module.login",
+		},
+		"into a module that is called twice": {
+			modules: []string{"", "module \"a\" { token = local.token }\nmodule \"b\" { token = ephemeral.aws_eks_cluster_auth.once.token }", "a", child}, adjust: calledTwice,
+			reason: "in different ways",
+		},
+		"the same way twice": {
+			modules: []string{"", "module \"a\" { token = local.token }\nmodule \"b\" { token = data.aws_eks_cluster_auth.late.token }", "a", child}, adjust: calledTwice,
+			want: map[string][]string{"": {`= "module.a.kubernetes"`, `= "module.b.kubernetes"`}, "a": {`"login" = var.tfreplan_`}, "b": {`"login" = var.tfreplan_`}},
+		},
+		"one of two calls has a static token": {
+			modules: []string{"", "module \"a\" { token = local.token }\nmodule \"b\" { token = \"static\" }", "a", child}, adjust: calledTwice,
+			reason: "shares its provider block with module.b.kubernetes",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			plan := stackWithSources(c.modules...)
+			if c.adjust != nil {
+				c.adjust(plan)
+			}
+			p := open(plan)
+			served := p.UsePlugin([]string{`/a "b"/${c}`, "token-plugin"})
+			if c.want == nil {
+				if file, err := p.Bytes(); len(served) > 0 || file != nil || err != nil || !strings.Contains(verdicts(p), c.reason) {
+					t.Fatalf("got %s, and %v", verdicts(p), err)
+				}
+				return
+			}
+			renewed := written(t, p)
+			for key, parts := range c.want {
+				if text := addedText(p.original, renewed, key); slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) }) {
+					t.Errorf("module %q lacks one of %q:\n%s", key, parts, text)
+				}
+			}
+		})
+	}
+}
+
+func TestAProviderWithNoWorkGetsNoPlugin(t *testing.T) {
+	plan := stack(oldToken, "", sources+kubernetes)
+	plan.Changes = nil
+	if served := open(plan).UsePlugin([]string{"tfreplan"}); len(served) > 0 {
+		t.Errorf("got %v", served)
+	}
+}
+
+func TestOnlyASuccessorIsServed(t *testing.T) {
+	jwt := func(subject string, end time.Time) string {
+		return fixture.JWT(fmt.Sprintf(`{"sub": %q, "exp": %d}`, subject, end.Unix()))
+	}
+	own, later := jwt("reader", noon.Add(time.Minute)), noon.Add(time.Hour)
+	plan := stack(oldToken, "", "data \"external\" \"x\" {}\nprovider \"kubernetes\" { token = data.external.x.result.token }")
+	addObject(plan, "data.external.x", fmt.Sprintf(`{"result": {"token": %q}}`, own))
+	login := open(plan).UsePlugin([]string{"tfreplan"})[0]
+	if end := login.AliveUntil(Request{Token: own}, noon); !end.Equal(noon.Add(time.Minute)) || !login.AliveUntil(Request{Token: "opaque"}, noon).IsZero() {
+		t.Errorf("its own token ends at %s", end)
+	}
+	for result, accepted := range map[string]bool{
+		fmt.Sprintf(`{"token": %q}`, jwt("reader", later)): true,
+		fmt.Sprintf(`{"token": %q}`, jwt("admin", later)):  false,
+		fmt.Sprintf(`{"other": %q}`, jwt("reader", later)): false,
+		fmt.Sprintf(`{"token": %q}`, newToken):             false,
+	} {
+		minted, err := login.Issuer.Read(fixture.MintedState(`{"result": `+result+`}`), noon)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if token, end, err := login.Token(Request{Token: own}, minted); (err == nil) != accepted || accepted && (token != jwt("reader", later) || !end.Equal(later)) {
+			t.Errorf("%s: got %s and %v", result, end, err)
+		}
+	}
+}
+
+func TestLateArgumentsComeFromTheApply(t *testing.T) {
+	login := open(stackWithSources("", `provider "kubernetes" { token = data.aws_eks_cluster_auth.late.token }`)).UsePlugin([]string{"tfreplan"})[0]
+	if got := login.Arguments(Request{Arguments: []value.Object{{"name": "made-now"}}}); got["name"] != "made-now" || login.Arguments(Request{}) != nil {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestLifetime(t *testing.T) {
+	const once = "ephemeral.aws_eks_cluster_auth.once"
+	read := map[string]time.Time{once: noon.Add(time.Hour), "data.external.late": noon, "ephemeral.vault_kv_secret.a": noon}
+	for name, c := range map[string]struct{ settings, variable, want string }{
+		"a frozen token":               {`token = local.token`, "", "15m0s"},
+		"a cached Google token":        {`token = data.google_client_config.me.access_token`, "", "5m0s"},
+		"an ephemeral resource":        {`token = ` + once + `.token`, "", "1h15m0s"},
+		"a read that was not logged":   {`token = data.aws_eks_cluster_auth.late.token`, "", "unknown"},
+		"a read of an unknown type":    {`token = data.external.late.result.token`, "", "unknown"},
+		"a stored token":               {`token = ephemeral.vault_kv_secret.a.token`, "", "never"},
+		"an ephemeral variable":        {`token = var.once`, newToken, "1h15m0s"},
+		"one that comes from a file":   {`token = var.once`, "", "unknown"},
+		"one with a Google token":      {`token = var.once`, "ya29.opaque", "unknown"},
+		"one with a static token":      {`token = var.once`, "static", "never"},
+		"a certificate that is unread": {`client_certificate = data.external.late.result.pem`, "", "never"},
+		"a plugin":                     {`exec = { command = "aws" }`, "", "never"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			plan := stackWithSources("", `
+data "google_client_config" "me" {}
+data "external" "late" {}
+ephemeral "vault_kv_secret" "a" {}
+variable "once" { ephemeral = true }
+provider "helm" { kubernetes = { `+c.settings+` } }`)
+			addObject(plan, "data.google_client_config.me", `{"access_token": "ya29.opaque"}`)
+			addChange(plan, "data.external.late", planfile.Read, "null", `{"result": "?"}`)
+			file, parsed := fixture.File(plan)
+			life := New(parsed, file, Options{Getenv: func(name string) string { return map[string]string{"TF_VAR_once": c.variable}[name] }}).Lifetime(fixture.Provider("helm"), read)
+			got := life.AliveUntil.Sub(noon).String()
+			if life.Unknown {
+				got = "unknown"
+			} else if life.AliveUntil.IsZero() {
+				got = "never"
+			}
+			if got != c.want {
+				t.Errorf("got %s, want %s", got, c.want)
+			}
+		})
+	}
+}
