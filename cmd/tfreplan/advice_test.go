@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 
 	"github.com/rogpeppe/go-internal/testscript"
 )
@@ -20,16 +19,18 @@ func followAdvice(ts *testscript.TestScript, args []string) {
 	if json.Unmarshal(written, &report) != nil {
 		return // the script has sent the report elsewhere
 	}
-	i := slices.IndexFunc(report.Advice, advisedFlags.MatchString)
-	if i < 0 {
-		return
-	}
-	flags, refusal := advisedFlags.FindStringSubmatch(report.Advice[i])[1], filepath.Join(ts.Getenv("WORK"), ".refusal")
+	refusal := filepath.Join(ts.Getenv("WORK"), ".refusal")
 	ts.Check(os.WriteFile(refusal, []byte(ts.ReadFile("stdout")), 0o600))
-	// The shell reads the flags, as it would if a user pasted them.
-	again := `unset TFREPLAN_REPORT TFREPLAN_MARKDOWN GITHUB_OUTPUT GITHUB_STEP_SUMMARY; exec $WRAP tfreplan "$@" --dry-run ` + flags
-	if err := ts.Exec("sh", append([]string{"-c", again, "tfreplan"}, args...)...); err != nil {
-		ts.Fatalf("the refusal advised %s, which does not pass: %v", flags, err)
+	for _, advice := range report.Advice {
+		flags := advisedFlags.FindStringSubmatch(advice)
+		if flags == nil {
+			continue
+		}
+		// The shell reads the flags, as it would if a user pasted them.
+		again := `unset TFREPLAN_REPORT TFREPLAN_MARKDOWN GITHUB_OUTPUT GITHUB_STEP_SUMMARY; exec $WRAP tfreplan "$@" --dry-run ` + flags[1]
+		if err := ts.Exec("sh", append([]string{"-c", again, "tfreplan"}, args...)...); err != nil {
+			ts.Fatalf("the refusal advised %s, which does not pass: %v", flags[1], err)
+		}
+		ts.Check(ts.Exec("cat", refusal))
 	}
-	ts.Check(ts.Exec("cat", refusal))
 }
