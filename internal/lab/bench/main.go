@@ -79,7 +79,7 @@ func (b *bench) tf(s lab.Stack, args ...string) error {
 var unchecked = [][]string{{"terraform", "plan", "-out=fresh.tfplan"}, {"terraform", "apply", "fresh.tfplan"}}
 
 // manyChanges has a data source that differs in each plan, as a caller identity does, so
-// that the comparison has to trace every unknown value.
+// that the comparison has to evaluate every unknown value.
 const manyChanges = `
 terraform {
   required_providers {

@@ -34,7 +34,7 @@ func (w *World) rearrange(name string, args []*Term) *Term {
 	if name == "concat" || name == "slice" || name == "zipmap" {
 		w.mayRejectSet(args...)
 	}
-	key, reasons := name, []*Term{}
+	key, reasons := "rearrange "+name, []*Term{}
 	for _, arg := range args {
 		key, reasons = key+w.identity(arg), append(reasons, arg.from)
 	}
