@@ -164,3 +164,14 @@ resource "y_step" "s" {
 	}
 	checkFlow(t, "an attribute that none uses", false, drift.Compare(plan("1"), plan("2"), drift.Options{}).Differences)
 }
+
+func TestANarrowedPlanCountsOnlyTheEphemeralResourcesThatItNeeds(t *testing.T) {
+	for body, flows := range map[string]bool{`key_wo = ephemeral.z.e.value`: true, `key_wo = "a"`: false} {
+		plan := func(result string) *planfile.Plan {
+			p := stepWith(body, result)
+			p.Modules[""].Files["z.tf"] = []byte("ephemeral \"z\" \"e\" {}\nprovider \"z\" { host = local.d.host }")
+			return p
+		}
+		checkFlow(t, body, flows, drift.Compare(plan(`{"host": "a"}`), plan(`{"host": "b"}`), drift.Options{Narrowed: true}).Differences)
+	}
+}

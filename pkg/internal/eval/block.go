@@ -62,7 +62,7 @@ func (b *Block) Arguments() *Term {
 	for _, name := range b.Names() {
 		all[name] = b.Argument(name)
 	}
-	return keyed(object, all)
+	return objectTerm(all)
 }
 
 // At returns what the configuration gives for the part of a planned value at a path. Where the path runs

@@ -155,7 +155,7 @@ func (s scope) object(e *hclsyntax.ObjectConsExpr) *Term {
 		keys, values = append(keys, s.eval(item.KeyExpr)), append(values, s.eval(item.ValueExpr))
 	}
 	if byKey, known := gather(keys, values); known {
-		return keyed(object, pick(byKey, func(all []*Term) *Term {
+		return objectTerm(pick(byKey, func(all []*Term) *Term {
 			if len(all) > 1 && isBlock(e) {
 				return group(all...) // nested blocks of one type
 			}
@@ -167,7 +167,7 @@ func (s scope) object(e *hclsyntax.ObjectConsExpr) *Term {
 	for i, key := range keys {
 		items[i] = undecided(manyMap, key, values[i])
 		if name, known := key.as(cty.String); known {
-			items[i] = keyed(object, map[string]*Term{name.AsString(): values[i]}).because(key)
+			items[i] = objectTerm(map[string]*Term{name.AsString(): values[i]}).because(key)
 		}
 	}
 	return s.mayFail(choose(text("merge"), group(items...)))
@@ -256,9 +256,9 @@ func (s scope) loop(e *hclsyntax.ForExpr) *Term {
 	case decided && e.KeyExpr == nil:
 		return group(values...).because(reasons)
 	case decided && keysKnown && e.Group:
-		return keyed(object, pick(byKey, func(all []*Term) *Term { return group(all...) })).because(reasons)
+		return objectTerm(pick(byKey, func(all []*Term) *Term { return group(all...) })).because(reasons)
 	case decided && keysKnown && len(byKey) == len(keys):
-		return keyed(object, pick(byKey, func(all []*Term) *Term { return all[0] })).because(reasons)
+		return objectTerm(pick(byKey, func(all []*Term) *Term { return all[0] })).because(reasons)
 	}
 	decider, every := s.mayFail(group(place, group(open...), group(keys...))), choose(place, group(values...))
 	switch {

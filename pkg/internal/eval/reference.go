@@ -256,7 +256,7 @@ func (m *instance) instances(block string, keys []string, one func(address.Part)
 	for _, key := range keys {
 		all[key] = one(address.Part{Name: block, Key: key, Keyed: true})
 	}
-	return keyed(object, all).because(by.anyKey())
+	return objectTerm(all).because(by.anyKey())
 }
 
 // ifEnabled returns null for a block that is switched off by enabled in its lifecycle, which OpenTofu offers.
@@ -298,7 +298,7 @@ func (m *instance) moduleCall(block string, steps hcl.Traversal) *Term {
 					outputs[name] = child.value("output." + name)
 				}
 			}
-			return keyed(object, outputs)
+			return objectTerm(outputs)
 		})
 	})
 }
@@ -333,5 +333,5 @@ func (m *instance) resource(block string) *Term {
 	if len(everywhere) == 0 {
 		return at(m.prefix + block)
 	}
-	return choose(null(), keyed(object, everywhere))
+	return choose(null(), objectTerm(everywhere))
 }

@@ -109,8 +109,8 @@ func null() *Term { return constant(cty.NullVal(cty.DynamicPseudoType)) }
 
 func group(parts ...*Term) *Term { return build(content{kind: tuple, parts: parts}) }
 
-func keyed(k kind, elements map[string]*Term) *Term {
-	c := content{kind: k, keys: slices.Sorted(maps.Keys(elements))}
+func objectTerm(elements map[string]*Term) *Term {
+	c := content{kind: object, keys: slices.Sorted(maps.Keys(elements))}
 	for _, key := range c.keys {
 		c.parts = append(c.parts, elements[key])
 	}
