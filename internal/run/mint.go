@@ -67,6 +67,8 @@ func (r *run) noteRenewal(source *renew.Source, aliveUntil time.Time) {
 func (r *run) serveTokens(plan roundPlan) (server *tokens.Server, stop func()) {
 	config := tokens.Config{Issuers: map[string]tokens.Issuer{}, Now: r.Clock.Now}
 	config.Warn = func(issuer string, cause error) {
+		r.renewalsLock.Lock()
+		defer r.renewalsLock.Unlock()
 		r.warn("the token in "+issuer+" could not be renewed, so the last one stays in use", cause)
 	}
 	for _, login := range plan.logins {

@@ -145,24 +145,30 @@ func (r *run) renewedAlone(ctx context.Context) (plan roundPlan, expired bool, e
 // mintInto puts new credentials from a source into a copy of the approved plan.
 func (r *run) mintInto(ctx context.Context, edits *renew.Plan, source *renew.Source) error {
 	// The source's provider may itself log in with a variable that has just been refreshed.
-	from := roundPlan{Plan: r.approved}
+	from := r.approved
 	file, err := edits.Bytes()
-	if err == nil && file != nil {
-		from.Plan, err = r.Engine.Derive(r.approved, file)
-	} else if err == nil {
+	switch {
+	case err != nil:
+	case file == nil:
 		file, err = r.Engine.File(r.approved)
+	default:
+		from, err = r.Engine.Derive(r.approved, file)
 	}
-	if from.file = file; err != nil {
+	if err != nil {
 		return err
 	}
-	minted, err := r.mint(ctx, from, source, nil)
-	if err == nil {
-		err = edits.Put(minted)
+	minted, err := r.mint(ctx, roundPlan{Plan: from, file: file}, source, nil)
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		r.noteRenewal(source, minted.AliveUntil())
+	if end := minted.AliveUntil(); !end.IsZero() && !end.After(r.Clock.Now()) {
+		return errors.New("the credential that it returned has expired too")
 	}
-	return err
+	if err := edits.Put(minted); err != nil {
+		return err
+	}
+	r.noteRenewal(source, minted.AliveUntil())
+	return nil
 }
 
 // checkExchange compares a renewed plan with the approved one, as if it were a fresh plan. That

@@ -171,6 +171,10 @@ func TestRenewal(t *testing.T) {
 		"never: a read":              {adjust: never, want: "approved old read plugin: applied"},
 		"never: a destroy is minted": {then: reality{mode: planfile.Destroy}, adjust: never, want: "mint, approved minted plugin: applied"},
 		"never: no dead token":       {then: reality{mode: planfile.Destroy}, adjust: never, mintFails: true, want: "mint: failed", says: "no role for (sensitive)"},
+		"never: nor a dead new one": {
+			then: reality{mode: planfile.Destroy}, want: "mint: failed", says: "has expired too",
+			adjust: func(o *run.Options) { never(o); o.Clock.(*files).now = noon.Add(2 * time.Hour) },
+		},
 		"never: one about to end": {
 			then: reality{mode: planfile.Destroy}, mintFails: true, want: "mint, approved old plugin: applied", says: "about to end",
 			adjust: func(o *run.Options) { never(o); o.Clock.(*files).now = noon.Add(12 * time.Minute) },

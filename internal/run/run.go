@@ -90,7 +90,7 @@ type run struct {
 	renewal renewal
 	// hasFallenBack is set once Terraform has rejected a renewed plan.
 	hasFallenBack bool
-	// renewalsLock guards report.Renewals, to which the token server adds during an apply.
+	// renewalsLock is held while the token server adds to report.Renewals or announces something.
 	renewalsLock sync.Mutex
 
 	// notes say how far a step that is not done got, by address.

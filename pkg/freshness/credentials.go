@@ -118,7 +118,7 @@ const (
 	execFix = "To keep the token out of the plan, give the provider an exec block that runs `aws eks get-token`. " +
 		"That needs the AWS CLI in the image, and does not use the AWS provider's assume_role."
 	ephemeralFix = "Or read the token with ephemeral \"aws_eks_cluster_auth\" (Terraform 1.10 or OpenTofu 1.11, AWS provider 5.84). " +
-		"It is then new at the start of the apply, but can still die during a long one."
+		"It is then new at the start of the apply, and it takes tfreplan to keep it alive during a long one."
 )
 
 func (d *decision) adviseFixes() {

@@ -67,7 +67,7 @@ func (p *Plan) findProviderBlocks() {
 	for _, change := range p.pending() {
 		pending[change.Provider] = true
 	}
-	for _, path := range p.modulePaths("provider") {
+	for _, path := range p.modulesWithProviders() {
 		for _, name := range slices.Sorted(maps.Keys(p.module(path).blocks)) {
 			labels := strings.Split(name, ".")
 			if labels[0] != "provider" {
@@ -82,6 +82,15 @@ func (p *Plan) findProviderBlocks() {
 			// Of an ephemeral block's provider, only namespace/name is known.
 			isPending := pending[used] || pending[planfile.Provider{Source: provider.Short(used.Source)}]
 			p.findLogins(b, Login{Address: used.Address, Pending: isPending, block: b})
+			p.blocks = append(p.blocks, b)
+			delete(pending, used)
+		}
+	}
+	// A provider needs no block at all, if the environment configures it.
+	for _, source := range slices.Sorted(maps.Keys(p.original.Providers)) {
+		b := &providerBlock{providerConfig: providerConfig{localName: p.module(nil).localName(provider.Short(source), "")}}
+		if used := p.provider(b.providerConfig); isCluster(source) && pending[used] {
+			b.logins = []*Login{{Login: report.Login{Provider: b.String(), Reason: "it has no provider block"}, Address: used.Address, Pending: true, block: b}}
 			p.blocks = append(p.blocks, b)
 		}
 	}

@@ -203,6 +203,12 @@ func TestAProviderWithNoWorkGetsNoPlugin(t *testing.T) {
 	}
 }
 
+func TestAProviderWithNoBlockIsListed(t *testing.T) {
+	if got := verdicts(open(stack(oldToken, "", sources))); got != "kubernetes: it has no provider block" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestOnlyASuccessorIsServed(t *testing.T) {
 	jwt := func(subject string, end time.Time) string {
 		return fixture.JWT(fmt.Sprintf(`{"sub": %q, "exp": %d}`, subject, end.Unix()))

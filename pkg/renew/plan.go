@@ -1,11 +1,11 @@
 package renew
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -100,14 +100,15 @@ func (path modulePath) prefix() (text string) {
 	return text
 }
 
-// modulePaths returns the path of each module whose text holds a word.
-func (p *Plan) modulePaths(word string) (paths []modulePath) {
+var providerKeyword = regexp.MustCompile(`\bprovider\b`)
+
+// modulesWithProviders returns the modules that may have a provider block, so that no other need be parsed.
+func (p *Plan) modulesWithProviders() (paths []modulePath) {
 	for _, key := range slices.Sorted(maps.Keys(p.original.Modules)) {
 		files := slices.Collect(maps.Values(p.original.Modules[key].Files))
-		if !slices.ContainsFunc(files, func(text []byte) bool { return bytes.Contains(text, []byte(word)) }) {
-			continue
+		if slices.ContainsFunc(files, providerKeyword.Match) {
+			paths = append(paths, parseModuleKey(key))
 		}
-		paths = append(paths, parseModuleKey(key))
 	}
 	return paths
 }
