@@ -25,7 +25,7 @@ test-lab:
 	@internal/lab/test.sh $(LAB_TEST) -tags=lab -run=TestLab
 	@internal/lab/test.sh go test -count=1 -tags=lab ./internal/lab/differential
 
-DIFFERENTIAL ?= -cases=1000
+DIFFERENTIAL ?= -cases=1000 -seed=2
 test-differential:
 	@$(INSTALL) current
 	go test -count=1 -timeout=60m -tags=lab -v ./internal/lab/differential $(DIFFERENTIAL)
