@@ -77,6 +77,9 @@ func (d *decision) checkCredentials() {
 // inChange searches a change's arguments and create-time provisioners. One that runs at
 // destroy time can refer only to the object itself.
 func inChange(search *eval.Search[int], block *eval.Block, change planfile.Change) (found []int) {
+	if len(search.In(block.Operands())) == 0 {
+		return nil
+	}
 	if change.Action != planfile.Delete && change.Action != planfile.Forget {
 		found = search.In(block.At(nil, nil))
 	}

@@ -46,9 +46,16 @@ func (d *decision) warnOfEveryRun() {
 
 // warn names the places that differ under each of the other inputs.
 func (d *decision) warn(what, cure string, world *eval.World, others ...eval.Inputs) {
-	places := d.places(world)
+	var worlds []*eval.World
 	for _, inputs := range others {
-		theirs := d.places(d.config.World(inputs))
+		worlds = append(worlds, d.config.World(inputs))
+	}
+	exposed := slices.DeleteFunc(slices.Clone(d.pending), func(change planfile.Change) bool {
+		return eval.Same(world.Block(change.Address).Operands(), worlds[0].Block(change.Address).Operands())
+	})
+	places := d.places(world, exposed)
+	for _, other := range worlds {
+		theirs := d.places(other, exposed)
 		maps.DeleteFunc(places, func(p place, term *eval.Term) bool { return eval.Same(term, theirs[p]) })
 	}
 	var names []string
@@ -70,12 +77,14 @@ func (d *decision) warn(what, cure string, world *eval.World, others ...eval.Inp
 // place is an argument, a provisioner or a provider's setting. id tells apart those that have one name.
 type place struct{ name, id string }
 
-// places evaluates all that the plan's steps are given.
-func (d *decision) places(world *eval.World) map[place]*eval.Term {
+// places evaluates all that some changes are given, the outputs that change, and the settings of each provider that is used.
+func (d *decision) places(world *eval.World, changes []planfile.Change) map[place]*eval.Term {
 	places, providers := map[place]*eval.Term{}, map[planfile.Provider]bool{}
 	for _, change := range d.pending {
-		block := world.Block(change.Address)
 		providers[change.Provider] = true
+	}
+	for _, change := range changes {
+		block := world.Block(change.Address)
 		if change.Action.Creates() {
 			places[place{name: "a provisioner of " + change.Address}] = block.CreateProvisioners()
 		}

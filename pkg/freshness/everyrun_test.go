@@ -28,6 +28,7 @@ func TestWarnsOfValuesThatDifferOnEveryRun(t *testing.T) {
 		"through a data source": {config: step(`policy = data.aws_iam_policy_document.p.json`), want: "reaches aws_vpc.a.policy"},
 		"in default_tags":       {config: tagged(""), want: "reaches default_tags.tags.By of provider hashicorp/aws"},
 		"in a provisioner":      {config: step(`provisioner "local-exec" { command = local.me.arn }`), want: "reaches a provisioner of aws_vpc.a"},
+		"through each.value":    {config: step("for_each = { a = local.me.arn }\nname = each.value"), want: "reaches aws_vpc.a.name"},
 		"the time":              {config: step(`name = formatdate("YYYYMMDDhhmm", plantimestamp())`), want: "plantimestamp() gives the time of the plan"},
 
 		"a fixed session name":   {config: tagged(`assume_role { session_name = "run-1" }`)},

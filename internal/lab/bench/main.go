@@ -87,7 +87,7 @@ terraform {
   }
 }
 data "external" "caller" {
-  program = ["sh", "-c", "printf '{\"account\": \"1\", \"session\": \"%s\"}' $$"]
+  program = ["sh", "-c", "printf '{\"account\": \"1\", \"arn\": \"arn:aws:sts::1:assumed-role/ci/%s\"}' $$"]
 }
 `
 

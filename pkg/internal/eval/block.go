@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/tfreplan/tfreplan/pkg/internal/address"
@@ -63,6 +64,32 @@ func (b *Block) Arguments() *Term {
 		all[name] = b.Argument(name)
 	}
 	return objectTerm(all)
+}
+
+// Operands returns all that the arguments and provisioners of any instance of the block refer to. It is computed once
+// for the block, so it is a quick way to see that an input cannot reach any of many instances.
+func (b *Block) Operands() *Term {
+	s := b.scope.in(b.scope.block.Name)
+	return s.symbol(s.block.Name+" operands", func() *Term {
+		var operands []*Term
+		for _, name := range append(b.Names(), "provisioner", "connection") {
+			all := &hclsyntax.TupleConsExpr{Exprs: b.body()[name]}
+			for _, reference := range all.Variables() {
+				if reference.RootName() == "self" {
+					operands = append(operands, s.resource(s.block.Name))
+				} else {
+					operands = append(operands, s.eval(&hclsyntax.ScopeTraversalExpr{Traversal: reference}))
+				}
+			}
+			_ = hclsyntax.VisitAll(all, func(node hclsyntax.Node) hcl.Diagnostics {
+				if call, ok := node.(*hclsyntax.FunctionCallExpr); ok && strings.HasSuffix(call.Name, "plantimestamp") {
+					operands = append(operands, s.eval(call))
+				}
+				return nil
+			})
+		}
+		return group(operands...)
+	})
 }
 
 // At returns what the configuration gives for the part of a planned value at a path. Where the path runs
