@@ -97,10 +97,8 @@ func newHiddenInputs(p plans) *hiddenInputs {
 	c.asAllowed, c.asLogin = c.expect(allowance{p.rotation, p.ignores}, anyTime), c.expect(allowance{p.logins, p.ignores}, anyTime)
 	c.mayDiffer = eval.Search[*source]{Pick: c.uncomparable(), Limit: maxNamed}
 	c.ownWork.Pick = func(used eval.Source) []bool {
-		if work := p.opts.Progress.at(used.Address); work.Created || work.Updated {
-			return []bool{true}
-		}
-		return nil
+		work := p.opts.Progress.at(used.Address)
+		return foundIf(work.Created || work.Updated)
 	}
 	return c
 }

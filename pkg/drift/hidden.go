@@ -18,6 +18,7 @@ func (c *hiddenInputs) compare(matched []pair) (findings []finding) {
 		findings = append(findings, templates.comparePrefixes(p)...)
 		found.compareSelf(p)
 	}
+	found.compareWrittenFiles(matched)
 	if !c.asApproved.met || len(templates.unproven) > 0 {
 		c.eachSink(matched, func(to sink) {
 			found.compare(to)
