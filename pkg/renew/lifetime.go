@@ -48,7 +48,7 @@ func (p *Plan) Lifetime(provider planfile.Provider, reads map[string]time.Time) 
 		if !wasRead && !p.isReadDuringApply(ref.address()) || credential.IsStore(resourceType) {
 			continue
 		}
-		end := credential.LeastEnd(resourceType, p.source(ref.address()).arguments, read)
+		end := credential.LeastEnd(resourceType, p.origins.arguments(ref.address()), read)
 		if wasRead && !end.IsZero() {
 			life.AliveUntil, knownRead = earlier(life.AliveUntil, end), true
 		} else {

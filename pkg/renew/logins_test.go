@@ -245,11 +245,12 @@ func TestLateArgumentsComeFromTheApply(t *testing.T) {
 
 func TestLifetime(t *testing.T) {
 	const once = "ephemeral.aws_eks_cluster_auth.once"
-	read := map[string]time.Time{once: noon.Add(time.Hour), "data.external.late": noon, "ephemeral.vault_kv_secret.a": noon}
+	read := map[string]time.Time{once: noon.Add(time.Hour), "data.external.late": noon, "ephemeral.vault_kv_secret.a": noon, "ephemeral.google_service_account_access_token.a": noon}
 	for name, c := range map[string]struct{ settings, variable, want string }{
 		"a frozen token":               {`token = local.token`, "", "15m0s"},
 		"a cached Google token":        {`token = data.google_client_config.me.access_token`, "", "5m0s"},
 		"an ephemeral resource":        {`token = ` + once + `.token`, "", "1h15m0s"},
+		"one with a lifetime":          {`token = ephemeral.google_service_account_access_token.a.access_token`, "", "2m0s"},
 		"a read that was not logged":   {`token = data.aws_eks_cluster_auth.late.token`, "", "unknown"},
 		"a read of an unknown type":    {`token = data.external.late.result.token`, "", "unknown"},
 		"a stored token":               {`token = ephemeral.vault_kv_secret.a.token`, "", "never"},
@@ -265,6 +266,7 @@ func TestLifetime(t *testing.T) {
 data "google_client_config" "me" {}
 data "external" "late" {}
 ephemeral "vault_kv_secret" "a" {}
+ephemeral "google_service_account_access_token" "a" { lifetime = "120s" }
 variable "once" { ephemeral = true }
 provider "helm" { kubernetes = { `+c.settings+` } }`)
 			addObject(plan, "data.google_client_config.me", `{"access_token": "ya29.opaque"}`)

@@ -92,6 +92,11 @@ func (o *origins) evaluate(in modulePath, text string, marked map[string]value.V
 	return world.Expression(in, e).Value()
 }
 
+// arguments returns what the configuration gives a data source or ephemeral resource, as far as that is known.
+func (o *origins) arguments(addr string) value.Value {
+	return o.world().Block(addr).Arguments().Value()
+}
+
 // reference is a use of a part of a data source, resource or root variable. Equal uses are equal under ==.
 type reference struct{ source *eval.Source }
 
