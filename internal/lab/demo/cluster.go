@@ -31,8 +31,9 @@ func (d *demo) onCluster() {
 	control := role.Serve()
 	defer control.Close()
 	d.do(func() error { return d.prepare(role, control.URL) })
+	d.outliveToken(role)
 
-	d.say("== 1. A plan is approved after its token has died, and Terraform cannot apply it")
+	d.say("== 3. A plan is approved after its token has died, and Terraform cannot apply it")
 	d.terraform("init")
 	d.do(func() error { return lab.DropHashes(d.Dir) })
 	d.terraform("plan", "-out=approved.tfplan")
@@ -41,14 +42,14 @@ func (d *demo) onCluster() {
 	// A failed apply writes the state, which makes the plan stale.
 	d.do(func() error { return os.Remove(filepath.Join(d.Dir, "terraform.tfstate")) })
 
-	d.say("== 2. tfreplan applies that same plan (with the state put back as it was)")
+	d.say("== 4. tfreplan applies that same plan (with the state put back as it was)")
 	d.show(0, "after a new plan matched it", "tfreplan", "apply", "--max-age=1s", "approved.tfplan")
 	d.say("Read back from the API server:")
 	d.readBack(role, "/apis/rbac.authorization.k8s.io/v1/clusterroles/viewer", `"verbs":["get","list"]`)
 	d.readBack(role, awsAuth, "role/nodes")
 	d.readBack(role, "/api/v1/namespaces/default/configmaps/app", `"meta.helm.sh/release-name":"app"`)
 
-	d.say("== 3. Someone edits aws-auth on the cluster after a plan is approved, and tfreplan refuses")
+	d.say("== 5. Someone edits aws-auth on the cluster after a plan is approved, and tfreplan refuses")
 	d.write("roles.auto.tfvars", `roles = ["nodes", "developers"]`)
 	d.terraform("plan", "-out=approved.tfplan")
 	d.do(func() error {
@@ -58,24 +59,24 @@ func (d *demo) onCluster() {
 	})
 	d.show(3, "role/on-call", "tfreplan", "apply", "--max-age=1s", "approved.tfplan")
 	d.readBack(role, awsAuth, "role/on-call")
-
-	d.outliveToken(role)
 }
 
-// outliveToken needs tokens of a few seconds, which the AWS provider cannot sign. A second stack
+// outliveToken needs tokens of a few seconds, which the AWS provider cannot sign. This stack
 // therefore gets them from the lab, in the same format.
 func (d *demo) outliveToken(role *lab.Role) {
-	d.say("== 4. An apply takes longer than its token lasts, and Terraform fails half way")
+	d.say("== 1. An apply takes longer than its token lasts, and Terraform fails half way")
+	defer func(eks string) { d.Dir = eks }(d.Dir)
 	d.Dir = filepath.Join(d.work, "slow")
 	d.write("main.tf", slowStack)
 	d.terraform("init")
 	d.do(func() error { return lab.DropHashes(d.Dir) })
 	role.SetLife(12 * time.Second)
+	defer role.SetLife(15 * time.Minute)
 	d.terraform("plan", "-out=approved.tfplan")
 	d.show(1, "Unauthorized", "terraform", "apply", "-no-color", "approved.tfplan")
 	d.do(func() error { return os.Remove(filepath.Join(d.Dir, "terraform.tfstate")) })
 
-	d.say("== 5. tfreplan applies that same plan, and keeps its token alive")
+	d.say("== 2. tfreplan applies that same plan, and keeps its token alive")
 	d.show(0, "minted a new credential", "tfreplan", "apply", "approved.tfplan")
 	d.readBack(role, "/api/v1/namespaces/default/configmaps/after-upgrade", `"name":"after-upgrade"`)
 }
