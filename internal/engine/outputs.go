@@ -16,11 +16,6 @@ import (
 // that the approved plan is going to upload. We copy each such file before a re-plan and put
 // it back right afterwards. What the re-plan wrote is in place only while its own plan is applied.
 
-// fileWriters are those data sources, with the attributes that hold the file's path and its SHA-256 in base64.
-var fileWriters = map[string]struct{ path, hash string }{
-	"archive_file": {path: "output_path", hash: "output_base64sha256"},
-}
-
 // output is a file that a data source writes, as it was at one time.
 type output struct {
 	Path string
@@ -33,10 +28,10 @@ type output struct {
 // outputsOf returns the files that planning again may write, without copies.
 func (e *Engine) outputsOf(plan *planfile.Plan) (outputs []output) {
 	add := func(dataType string, attributes planfile.Value) {
-		writer, writes := fileWriters[dataType]
+		writer, writes := planfile.FileWriterOf(dataType)
 		object, _ := attributes.(map[string]planfile.Value)
-		if path, _ := object[writer.path].(string); writes && path != "" {
-			hash, _ := object[writer.hash].(string)
+		if path, _ := object[writer.Path].(string); writes && path != "" {
+			hash, _ := object[writer.Hash].(string)
 			outputs = append(outputs, output{Path: e.Resolve(path), Approved: hash})
 		}
 	}

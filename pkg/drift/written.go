@@ -10,11 +10,6 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
-// fileWriters are the data sources that write a file when they are read, with the attributes that hold its path and its hash.
-var fileWriters = map[string]struct{ path, hash string }{
-	"archive_file": {path: "output_path", hash: "output_base64sha256"},
-}
-
 // compareWrittenFiles finds a step that is given the path of a file which the re-plan has written with another content.
 // The path is the same in both plans, so an edited zip would be uploaded unseen. That cannot happen when the approved
 // plan is applied, because the approved file is then put back.
@@ -24,14 +19,14 @@ func (f *flows) compareWrittenFiles(matched []pair) {
 	}
 	for _, addr := range allKeys(f.changed) {
 		in := f.changed[addr]
-		writer, writes := fileWriters[address.Parse(addr).Type()]
-		hash := delta{path: value.Path{writer.hash}, approved: value.At(in.was, writer.hash), fresh: value.At(in.now, writer.hash)}
+		writer, writes := planfile.FileWriterOf(address.Parse(addr).Type())
+		hash := delta{path: value.Path{writer.Hash}, approved: value.At(in.was, writer.Hash), fresh: value.At(in.now, writer.Hash)}
 		if !writes || in.managed || hash.approved == nil || value.Equal(hash.approved, hash.fresh) {
 			continue
 		}
-		file := path.Clean(value.Text(in.now, writer.path))
+		file := path.Clean(value.Text(in.now, writer.Path))
 		usesPath := eval.Search[bool]{Pick: func(used eval.Source) []bool {
-			return foundIf(used.Address == addr && used.Covers(value.Path{writer.path}))
+			return foundIf(used.Address == addr && used.Covers(value.Path{writer.Path}))
 		}}
 		readsFile := eval.Search[bool]{Pick: func(used eval.Source) []bool { return foundIf(used.Kind == eval.File && used.File.Name() == file) }}
 		for _, p := range matched {

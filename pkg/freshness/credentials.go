@@ -12,9 +12,6 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
-// margin is the least life that a credential needs for an apply to start on it.
-const margin = 5 * time.Minute
-
 // searchFor returns a search that finds which of some credentials can reach a term, by their positions.
 func searchFor(credentials []credential.Credential) *eval.Search[int] {
 	byBlock := map[string][]int{}
@@ -22,13 +19,9 @@ func searchFor(credentials []credential.Credential) *eval.Search[int] {
 		block := address.Parse(c.Address).Block()
 		byBlock[block] = append(byBlock[block], i)
 	}
-	// A source without an instance key stands for every instance.
-	selects := func(used, have address.Part) bool { return !used.Keyed || used.Key == have.Key }
 	return &eval.Search[int]{Pick: func(source eval.Source) []int {
-		used := address.Parse(source.Address)
-		return slices.DeleteFunc(slices.Clone(byBlock[used.Block()]), func(i int) bool {
-			have := address.Parse(credentials[i].Address)
-			return !slices.EqualFunc(used.Modules, have.Modules, selects) || !selects(used.Resource, have.Resource) || !source.Covers(credentials[i].Path)
+		return slices.DeleteFunc(slices.Clone(byBlock[address.Parse(source.Address).Block()]), func(i int) bool {
+			return !source.Reaches(credentials[i].Address, credentials[i].Path)
 		})
 	}}
 }
@@ -44,7 +37,7 @@ func inSettings(search *eval.Search[int], settings []eval.Setting) (found []int)
 func (d *decision) checkCredentials() {
 	var ending []credential.Credential
 	for _, c := range d.credentials {
-		if !c.Expires.IsZero() && c.Expires.Sub(d.opts.Now) < margin || !c.Doubtful.IsZero() && d.opts.Now.After(c.Doubtful) {
+		if c.IsEnding(d.opts.Now) {
 			ending = append(ending, c)
 		}
 	}
@@ -100,7 +93,7 @@ func (d *decision) noteEnding(ending []credential.Credential, user planfile.Chan
 		state := "ends in " + span(left)
 		if left <= 0 {
 			state = "expired " + span(-left) + " ago"
-		} else if left >= margin {
+		} else if left >= credential.Margin {
 			state = "may have ended"
 		}
 		name, isVariable := strings.CutPrefix(c.Address, "var.")

@@ -49,7 +49,7 @@ func (o Options) IsCluster(source string) bool {
 // Decide says what an apply of the plan should do now, and why.
 func Decide(plan *planfile.Plan, opts Options) report.Inspection {
 	d := &decision{plan: plan, opts: opts, config: eval.Load(plan), credentials: credential.Find(plan), ending: map[string]bool{}}
-	d.pending = pendingChanges(plan, d.config)
+	d.pending = d.config.Pending(plan)
 	d.result = report.Inspection{Schema: report.Schema, Path: report.Direct, Plan: d.describe(), Advice: []string{}}
 	switch opts.Policy {
 	case Never:
@@ -91,19 +91,6 @@ func (d *decision) because(code, text string) {
 func (d *decision) replan(code, text string) {
 	d.result.Path = report.Replan
 	d.because(code, text)
-}
-
-// pendingChanges returns all for which the apply will call on a provider.
-func pendingChanges(plan *planfile.Plan, config *eval.Config) (pending []planfile.Change) {
-	for _, change := range plan.Changes {
-		if change.Action != planfile.NoOp && (!change.Data || change.Action == planfile.Read) {
-			pending = append(pending, change)
-		}
-	}
-	for _, invocation := range plan.Invocations {
-		pending = append(pending, planfile.Change{Address: invocation.Address, Provider: invocation.Provider})
-	}
-	return append(pending, config.Ephemerals()...)
 }
 
 func (d *decision) describe() report.Plan {

@@ -64,7 +64,7 @@ func (p *Plan) findProviderBlocks() {
 		return
 	}
 	pending := map[planfile.Provider]bool{}
-	for _, change := range p.pending() {
+	for _, change := range p.origins.pending() {
 		pending[change.Provider] = true
 	}
 	for _, path := range p.modulesWithProviders() {

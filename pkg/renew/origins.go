@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/tfreplan/tfreplan/pkg/internal/address"
 	"github.com/tfreplan/tfreplan/pkg/internal/eval"
 	"github.com/tfreplan/tfreplan/pkg/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -109,14 +108,7 @@ func (r reference) block() string { return blockOf(r.source.Address) }
 func (r reference) path() value.Path { return r.source.Path }
 
 // reaches reports whether the use may include a part of an instance. A nil path stands for any part.
-func (r reference) reaches(addr string, path value.Path) bool {
-	if addr == r.address() || blockOf(addr) != r.block() {
-		return addr == r.address() && r.source.Covers(path)
-	}
-	used, other := address.Parse(r.address()), address.Parse(addr)
-	selects := func(want, have address.Part) bool { return !want.Keyed || want.Key == have.Key }
-	return slices.EqualFunc(used.Modules, other.Modules, selects) && selects(used.Resource, other.Resource) && r.source.Covers(path)
-}
+func (r reference) reaches(addr string, path value.Path) bool { return r.source.Reaches(addr, path) }
 
 // ofExpression returns what can reach an expression in a module instance.
 func (o *origins) ofExpression(in modulePath, text string) []reference {
@@ -157,5 +149,6 @@ func (o *origins) ofProvider(provider planfile.Provider) (settings []setting) {
 	return settings
 }
 
-// ephemerals returns each ephemeral block, as a read by a provider of which only namespace/name is known.
-func (o *origins) ephemerals() []planfile.Change { return o.config.Ephemerals() }
+// pending returns each change for which the apply will call on a provider. Of an ephemeral block's
+// provider, only namespace/name is known.
+func (o *origins) pending() []planfile.Change { return o.config.Pending(o.plan) }

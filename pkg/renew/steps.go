@@ -34,7 +34,7 @@ func (p *Plan) checkSteps() (outdatedStarts, error) {
 		}
 	}
 	outdated := outdatedStarts{}
-	for _, step := range p.pending() {
+	for _, step := range p.origins.pending() {
 		originsOf := p.origins.ofValue(step)
 		reached := func(path value.Path) bool {
 			return slices.ContainsFunc(originsOf(path), func(ref reference) bool {
@@ -75,7 +75,7 @@ func (p *Plan) findExchanged(replace func(string) string) (byBlock map[string][]
 			search(object.Address, object.Attributes, replacer(p.edits.swaps, object.Address))
 		}
 	}
-	for _, step := range p.pending() {
+	for _, step := range p.origins.pending() {
 		if search(step.Address, step.After, replace) {
 			steps[step.Address] = true
 		}

@@ -27,19 +27,6 @@ type use struct {
 	purpose purpose
 }
 
-// pending returns each change for which the apply will call on a provider.
-func (p *Plan) pending() (changes []planfile.Change) {
-	for _, change := range p.original.Changes {
-		if change.Action != planfile.NoOp && (!change.Data || change.Action == planfile.Read) {
-			changes = append(changes, change)
-		}
-	}
-	for _, invocation := range p.original.Invocations {
-		changes = append(changes, planfile.Change{Address: invocation.Address, Provider: invocation.Provider, After: invocation.Config})
-	}
-	return append(changes, p.origins.ephemerals()...)
-}
-
 // usedFor returns all that pending work uses a part of a data source, resource or variable for.
 func (p *Plan) usedFor(addr string, path value.Path) (all purpose) {
 	if p.uses == nil {
@@ -64,7 +51,7 @@ func (p *Plan) findUses() {
 		}
 	}
 	seen := map[planfile.Provider]bool{}
-	for _, change := range p.pending() {
+	for _, change := range p.origins.pending() {
 		add(p.origins.ofStep(change), forStep)
 		if seen[change.Provider] {
 			continue
