@@ -32,8 +32,8 @@ const (
 	Other         Kind = "other"
 )
 
-// Passing reports whether a new token or a short wait can mend an error of this kind.
-func (k Kind) Passing() bool { return k == Unauthorized || k == Forbidden || k == Unreachable }
+// Retryable reports whether a new token or a short wait can mend an error of this kind.
+func (k Kind) Retryable() bool { return k == Unauthorized || k == Forbidden || k == Unreachable }
 
 const (
 	rejected = `Unauthorized|Invalid credentials|the server has asked for the client to provide credentials`

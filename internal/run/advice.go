@@ -157,7 +157,7 @@ func (r *run) adviseDir() []string {
 // short-lived credential fails in the words of a cluster, and is not known as a cluster's.
 func (r *run) adviseProvider(p problem) []string {
 	provider := r.providerOf(p.Address)
-	if p.kind != applylog.Other || !applylog.Classify(p.Diagnostic, true).Passing() || freshness.Expiry(r.approved, provider, nil).IsZero() {
+	if p.kind != applylog.Other || !applylog.Classify(p.Diagnostic, true).Retryable() || freshness.Expiry(r.approved, provider, nil).IsZero() {
 		return nil
 	}
 	return []string{fmt.Sprintf("If provider %[1]s talks to a cluster, pass `--provider %[1]s`, and such an error is met with a new token.", path.Base(provider.Source))}

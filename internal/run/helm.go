@@ -120,7 +120,7 @@ const soonAfter = 2 * time.Second
 func (r *run) deniedNext(this *round, deleted applylog.Operation) bool {
 	denied := func(op applylog.Operation) bool {
 		return op.Status == applylog.Failed && slices.ContainsFunc(this.problems, func(p problem) bool {
-			return (p.Address == op.Address || p.Address == "") && (p.kind.Passing() || p.kind == applylog.HelmPending)
+			return (p.Address == op.Address || p.Address == "") && (p.kind.Retryable() || p.kind == applylog.HelmPending)
 		})
 	}
 	provider := r.providerOf(deleted.Address)
@@ -139,7 +139,7 @@ func (r *run) deniedNext(this *round, deleted applylog.Operation) bool {
 	}
 	// A provider that could not even be configured, or plan a step, has errors and no operation.
 	return suspicious || slices.ContainsFunc(this.problems, func(p problem) bool {
-		return p.kind.Passing() && r.providerOf(p.Address) == provider
+		return p.kind.Retryable() && r.providerOf(p.Address) == provider
 	})
 }
 
@@ -150,7 +150,7 @@ func alias(p planfile.Provider) string {
 
 func (r *run) unconfirmed(this *round) *stop {
 	s := r.diagnose("The Helm provider called a delete done that may have met a dead token, in which case the release is still running.",
-		slices.DeleteFunc(slices.Clone(this.problems), func(p problem) bool { return p.kind.Passing() }))
+		slices.DeleteFunc(slices.Clone(this.problems), func(p problem) bool { return p.kind.Retryable() }))
 	s.errors = r.errors(this.problems)
 	for _, address := range this.doubted {
 		release := r.subject(address, true)

@@ -37,8 +37,8 @@ func (r *run) othersFailed(log *applylog.Log) bool {
 	})
 }
 
-func passing(problems []problem) bool {
-	return len(problems) > 0 && !slices.ContainsFunc(problems, func(p problem) bool { return !p.kind.Passing() })
+func allRetryable(problems []problem) bool {
+	return len(problems) > 0 && !slices.ContainsFunc(problems, func(p problem) bool { return !p.kind.Retryable() })
 }
 
 func only(problems []problem, kind applylog.Kind) bool {

@@ -94,7 +94,7 @@ func (r *run) afterFailedPlan(ctx context.Context, problems []problem) *stop {
 	if ctx.Err() != nil {
 		return interrupted()
 	}
-	if !passing(problems) {
+	if !allRetryable(problems) {
 		// Files that no longer plan are still files that nobody approved.
 		if edits := r.edits(r.Engine.OnDisk(r.approved)); len(edits) > 0 {
 			return r.drifted(edits)

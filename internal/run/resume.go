@@ -80,7 +80,7 @@ func (r *run) whyNotResume(this *round) *stop {
 			return stop
 		}
 	}
-	if !passing(this.problems) {
+	if !allRetryable(this.problems) {
 		return r.diagnose("The apply failed.", this.problems)
 	}
 	for _, op := range this.log.Operations {

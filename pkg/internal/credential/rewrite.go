@@ -11,7 +11,7 @@ import (
 // MinLength is the shortest secret that is looked for inside other text.
 const MinLength = 6
 
-// Replacer returns a function that replaces each secret, longest first, with its stand-in.
+// Replacer returns a function that replaces each secret, longest first, with the text that it maps to.
 func Replacer(standIns map[string]string) func(string) string {
 	var pairs []string
 	for _, secret := range slices.SortedFunc(maps.Keys(standIns), func(a, b string) int {
