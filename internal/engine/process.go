@@ -29,20 +29,6 @@ type job struct {
 	Outputs []output
 }
 
-// run runs a command in the plan's workspace. Several may run at once.
-//
-// Commands do not go through terraform-exec, because it cannot give Terraform exactly one
-// interrupt and time to save: off Linux it leaves Terraform in our process group, so a
-// signal to the group arrives twice, which aborts it, and on Windows it kills. It also
-// drops TF_WORKSPACE, leaving only a selection on disk that a crash would not undo.
-func (e *Engine) run(ctx context.Context, plan *planfile.Plan, args []string, stdout, stderr io.Writer) error {
-	j, err := e.job(ctx, plan, args)
-	if err != nil {
-		return err
-	}
-	return e.start(ctx, j, stdout, stderr)
-}
-
 // job prepares a command for the program that made a plan.
 func (e *Engine) job(ctx context.Context, plan *planfile.Plan, args []string) (job, error) {
 	program, err := e.program(ctx, release{plan.Tool, plan.Version})
@@ -80,7 +66,12 @@ func environment() []string {
 const signalled = 128
 
 // start runs a job to its end. When the context ends, Terraform gets one interrupt and
-// then all the time that it needs.
+// then all the time that it needs. Several jobs may run at once.
+//
+// Commands do not go through terraform-exec, because it cannot give Terraform exactly one
+// interrupt and time to save: off Linux it leaves Terraform in our process group, so a
+// signal to the group arrives twice, which aborts it, and on Windows it kills. It also
+// drops TF_WORKSPACE, leaving only a selection on disk that a crash would not undo.
 func (e *Engine) start(ctx context.Context, j job, stdout, stderr io.Writer) error {
 	if err := e.admit(ctx); err != nil {
 		return err

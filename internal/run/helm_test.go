@@ -78,7 +78,7 @@ provider "kubernetes" { token = %s }`, c.helm, map[bool]string{true: "null", fal
 			for _, d := range c.deletes {
 				plan.Changes = append(plan.Changes, fixture.Change(d.address, planfile.Delete, "{}", "null"))
 			}
-			f := &files{world: &world{now: noon}, t: t, bytes: map[*planfile.Plan][]byte{}}
+			f := newFiles(t, noon)
 			result := run.Apply(context.Background(), f.add(plan), run.Options{
 				Engine: replay{f, c.deletes}, Clock: f, Out: f, Scrubber: &secret.Scrubber{}, Workspace: "default", MaxRounds: 1,
 				Freshness: freshness.Options{Now: noon, Policy: freshness.Never}, Renew: c.renew, Self: "/", Getenv: func(string) string { return "" },

@@ -87,6 +87,18 @@ func (f *files) add(plan *planfile.Plan) *planfile.Plan {
 	return parsed
 }
 
+// options are the defaults of the command line.
+func (f *files) options() run.Options {
+	return run.Options{
+		Engine: f, Clock: f, Out: f, Scrubber: &secret.Scrubber{}, Workspace: "default", MaxRounds: 20, Renew: true, Self: os.Args[0],
+		Freshness: freshness.Options{Now: f.now, MaxAge: 5 * time.Minute}, Getenv: func(string) string { return "" },
+	}
+}
+
+func newFiles(t *testing.T, now time.Time) *files {
+	return &files{world: &world{now: now}, t: t, bytes: map[*planfile.Plan][]byte{}}
+}
+
 func (f *files) Announce(text string)                     { f.announced += text + "\n" }
 func (f *files) NewDir() (string, error)                  { return f.t.TempDir(), nil }
 func (f *files) File(plan *planfile.Plan) ([]byte, error) { return f.bytes[plan], nil }
@@ -142,11 +154,14 @@ func (f *files) Apply(_ context.Context, plan *planfile.Plan, out engine.Output)
 func TestRenewal(t *testing.T) {
 	never := func(o *run.Options) { o.Freshness.Policy = freshness.Never }
 	check := func(c run.Check) func(*run.Options) { return func(o *run.Options) { o.Check = c } }
-	young := func(o *run.Options) { o.Freshness.Now, o.Clock.(*files).now = noon, noon }
+	young := func(o *run.Options) {
+		o.Freshness.Now, o.Clock.(*files).now = noon.Add(time.Minute), noon.Add(time.Minute)
+	}
 	ignoreRoles := func(o *run.Options) {
 		pattern, _ := drift.ParsePattern("kubernetes_config_map.a:data.roles")
 		o.Drift.Ignore = []drift.Pattern{pattern}
 	}
+	const stale = "Saved plan is stale"
 	const pendingRole = "provider \"aws\" { profile = kubernetes_config_map.a.data.roles }\n"
 	for name, c := range map[string]struct {
 		then, today reality
@@ -156,17 +171,24 @@ func TestRenewal(t *testing.T) {
 		// want is the commands that ran, and the outcome. says is in the announcements, the summary or the advice.
 		want, says string
 	}{
-		"a young plan gets the plugin alone": {adjust: young, want: "approved old plugin: applied"},
-		"an old one gets the fresh token":    {want: "plan, approved new plugin: applied"},
-		"with renewal off":                   {adjust: func(o *run.Options) { o.Renew = false }, want: "plan, fresh new: applied"},
+		"a young plan gets the plugin alone": {adjust: young, want: "approved old plugin: applied", says: "(1 step) is done, from the saved plan."},
+		"an old one gets the fresh token":    {want: "plan, approved new plugin: applied", says: "after a new plan matched it"},
+		"with renewal off":                   {adjust: func(o *run.Options) { o.Renew = false }, want: "plan, fresh new: applied", says: "from a new plan that matched it"},
 		"a dry run":                          {adjust: func(o *run.Options) { o.DryRun = true }, want: "plan: dry-run"},
-		"drift":                              {today: reality{ami: "next"}, want: "plan: refused", says: "--check=conflicts"},
-		"the plan's time is kept":            {then: reality{stamp: true}, today: reality{stamp: true}, want: "plan, approved new plugin: applied"},
-		"an object has moved on":             {today: reality{replicas: "7"}, want: "plan, fresh new plugin: applied", says: "has changed at data.replicas"},
-		"and the time would differ":          {then: reality{stamp: true}, today: reality{stamp: true, replicas: "7"}, want: "plan: refused"},
-		"an ignored value":                   {today: reality{roles: "edited"}, adjust: ignoreRoles, want: "plan, fresh new plugin: applied", says: "--ignore lets"},
-		"a newer state":                      {today: reality{serial: 1}, adjust: func(o *run.Options) { o.Drift.AllowStateChange = true }, want: "plan, fresh new plugin: applied", says: "state was written"},
-		"no program for the plugin":          {adjust: func(o *run.Options) { young(o); o.Self = "" }, want: "approved old: applied", says: "no token will be kept alive"},
+		"a dry run of a young plan":          {adjust: func(o *run.Options) { young(o); o.DryRun = true }, want: ": dry-run", says: "no need to plan again"},
+		"of a young plan that is stale":      {today: reality{serial: 1}, adjust: func(o *run.Options) { young(o); o.DryRun = true }, want: ": refused"},
+		"a stale plan":                       {adjust: young, failures: []string{stale}, want: "approved old plugin: refused", says: "--allow-state-change"},
+		"a stale plan that may be": {
+			today: reality{serial: 1}, adjust: func(o *run.Options) { young(o); o.Drift.AllowStateChange = true }, failures: []string{stale},
+			want: "approved old plugin, plan, fresh new plugin: applied", says: "in 2 rounds",
+		},
+		"drift":                     {today: reality{ami: "next"}, want: "plan: refused", says: "--check=conflicts"},
+		"the plan's time is kept":   {then: reality{stamp: true}, today: reality{stamp: true}, want: "plan, approved new plugin: applied"},
+		"an object has moved on":    {today: reality{replicas: "7"}, want: "plan, fresh new plugin: applied", says: "has changed at data.replicas"},
+		"and the time would differ": {then: reality{stamp: true}, today: reality{stamp: true, replicas: "7"}, want: "plan: refused"},
+		"an ignored value":          {today: reality{roles: "edited"}, adjust: ignoreRoles, want: "plan, fresh new plugin: applied", says: "--ignore lets"},
+		"a newer state":             {today: reality{serial: 1}, adjust: func(o *run.Options) { o.Drift.AllowStateChange = true }, want: "plan, fresh new plugin: applied", says: "state was written"},
+		"no program for the plugin": {adjust: func(o *run.Options) { young(o); o.Self = "" }, want: "approved old: applied", says: "no token will be kept alive"},
 
 		"never: a read":              {adjust: never, want: "approved old read plugin: applied"},
 		"never: a destroy is minted": {then: reality{mode: planfile.Destroy}, adjust: never, want: "mint, approved minted plugin: applied"},
@@ -187,7 +209,7 @@ func TestRenewal(t *testing.T) {
 		"a lock is no rejection":          {failures: []string{"Error acquiring the state lock"}, want: "plan, approved new plugin: failed"},
 		"nor is a saved state":            {today: reality{serial: 1}, adjust: young, failures: []string{"Invalid"}, want: "approved old plugin: failed"},
 
-		"conflicts: a new AMI":         {today: reality{ami: "next"}, adjust: check(run.CheckConflicts), want: "targeted plan, approved new plugin: applied"},
+		"conflicts: a new AMI":         {today: reality{ami: "next"}, adjust: check(run.CheckConflicts), want: "targeted plan, approved new plugin: applied", says: "after a check found no conflict"},
 		"conflicts: an edit":           {today: reality{roles: "edited"}, adjust: check(run.CheckConflicts), want: "targeted plan: refused"},
 		"conflicts: an ignored edit":   {today: reality{roles: "edited"}, adjust: func(o *run.Options) { ignoreRoles(o); o.Check = run.CheckConflicts }, want: "targeted plan, approved new plugin: applied"},
 		"conflicts: a used approval":   {today: reality{serial: 1}, adjust: check(run.CheckConflicts), want: "targeted plan: refused"},
@@ -202,11 +224,9 @@ func TestRenewal(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.then.token, c.today.token = "old", "new"
-			f := &files{world: &world{now: noon.Add(time.Hour)}, t: t, today: c.today, bytes: map[*planfile.Plan][]byte{}, failures: c.failures, mintFails: c.mintFails}
-			opts := run.Options{
-				Engine: f, Clock: f, Out: f, Scrubber: &secret.Scrubber{}, Workspace: "default", MaxRounds: 20, Renew: true, Self: os.Args[0],
-				Freshness: freshness.Options{Now: f.now, MaxAge: 5 * time.Minute},
-			}
+			f := newFiles(t, noon.Add(time.Hour))
+			f.today, f.failures, f.mintFails = c.today, c.failures, c.mintFails
+			opts := f.options()
 			if c.adjust != nil {
 				c.adjust(&opts)
 			}
@@ -217,6 +237,11 @@ func TestRenewal(t *testing.T) {
 			}
 			if mints := strings.Count(c.want, "minted"); len(result.Renewals) != mints {
 				t.Errorf("the report has the renewals %v", result.Renewals)
+			}
+			for i, round := range result.Rounds {
+				if round.Number != i+1 || round.Path == report.Direct && round.Plan == report.FreshPlan || len(result.Rounds) == 1 && round.Path != result.Path {
+					t.Errorf("the report has the rounds %v", result.Rounds)
+				}
 			}
 			if last := len(result.Rounds) - 1; last >= 0 && (result.Rounds[last].Plan == report.FreshPlan) != strings.HasPrefix(f.commands[len(f.commands)-1], "fresh") {
 				t.Errorf("the report has the rounds %v", result.Rounds)

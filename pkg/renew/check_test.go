@@ -71,7 +71,7 @@ var futureField = textField(99, "of a later Terraform, with "+oldToken).raw
 func renewedForProperty(t *rapid.T) (p *Plan, renewed []byte, want *planfile.Plan) {
 	approved, want := drawPlans(t)
 	p = open(approved, futureField)
-	if err := takeFrom(p, want, true); err != nil {
+	if err := takeFrom(p, want); err != nil {
 		t.Fatal(err)
 	}
 	p.UsePlugin([]string{"tfreplan"})

@@ -3,6 +3,7 @@ package renew
 import (
 	"encoding/base64"
 	"fmt"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -27,7 +28,7 @@ resource "helm_release" "b" { repository_password = data.aws_ecr_authorization_t
 		return plan
 	}
 	p := open(build(oldToken, "first", "approved", "plan"))
-	if err := takeFrom(p, build(newToken, "second", "later", "apply"), true); err != nil {
+	if err := takeFrom(p, build(newToken, "second", "later", "apply")); err != nil {
 		t.Fatal(err)
 	}
 	renewed := written(t, p)
@@ -56,7 +57,7 @@ func TestALoginThatIsKnownOnlyByItsUse(t *testing.T) {
 				return plan
 			}
 			p := open(build("first"))
-			if err := takeFrom(p, build("second"), true); err != nil {
+			if err := takeFrom(p, build("second")); err != nil {
 				if !strings.Contains(err.Error(), c.want) || len(c.want) < 10 {
 					t.Fatal(err)
 				}
@@ -125,7 +126,7 @@ func TestAStepMustComeOutAsInTheFreshPlan(t *testing.T) {
 		return plan
 	}
 	p := open(build(oldToken, oldToken))
-	if err := takeFrom(p, build(newToken, oldToken), true); err != nil {
+	if err := takeFrom(p, build(newToken, oldToken)); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := p.Bytes(); err == nil {
@@ -205,12 +206,12 @@ module "eks" { providers = { aws = aws.east } }`, "eks", `data "aws_eks_cluster_
 	previous, _ := minting.PreviousState()
 	got := fmt.Sprintln(minting.Targets, minting.Backend, minting.Outputs, minting.State.Lineage+previous.Lineage, minting.State.Serial+previous.Serial, statePath)
 	for _, change := range minting.Changes {
-		got += fmt.Sprintln(change.Action, change.Address, change.Provider.Address[strings.Index(change.Provider.Address, "/"):])
+		got += fmt.Sprintln(change.Action, change.Address, path.Base(change.Provider.Address))
 	}
 	got += addedText(p.original, minting, "")
 	want := `[data.aws_eks_cluster_auth.tfreplan_mint data.vault_aws_access_credentials.a] {local staging map[path:private/terraform.tfstate workspace_dir:private]} []  0 private/staging/terraform.tfstate
-read data.aws_eks_cluster_auth.tfreplan_mint /hashicorp/aws"].east
-read data.vault_aws_access_credentials.a /hashicorp/vault"]
+read data.aws_eks_cluster_auth.tfreplan_mint aws"].east
+read data.vault_aws_access_credentials.a vault"]
 {"data":{"aws_eks_cluster_auth":{"tfreplan_mint":{"name":"$${literal}","provider":"aws.east"}}}}`
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)

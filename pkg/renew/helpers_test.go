@@ -60,9 +60,9 @@ func open(plan *planfile.Plan, extra ...[]byte) *Plan {
 	return New(parsed, file, Options{})
 }
 
-func takeFrom(p *Plan, fresh *planfile.Plan, matched bool) error {
+func takeFrom(p *Plan, fresh *planfile.Plan) error {
 	file, parsed := fixture.File(fresh)
-	return p.TakeFrom(parsed, file, matched)
+	return p.TakeFrom(parsed, file, true)
 }
 
 func mustParse(t interface{ Fatal(...any) }, file []byte, err error) *planfile.Plan {

@@ -12,13 +12,13 @@ import (
 const MinLength = 6
 
 // Replacer returns a function that replaces each secret, longest first, with the text that it maps to.
-func Replacer(standIns map[string]string) func(string) string {
+func Replacer(replacements map[string]string) func(string) string {
 	var pairs []string
-	for _, secret := range slices.SortedFunc(maps.Keys(standIns), func(a, b string) int {
+	for _, secret := range slices.SortedFunc(maps.Keys(replacements), func(a, b string) int {
 		return cmp.Or(len(b)-len(a), strings.Compare(a, b))
 	}) {
 		if len(secret) >= MinLength {
-			pairs = append(pairs, secret, standIns[secret])
+			pairs = append(pairs, secret, replacements[secret])
 		}
 	}
 	return strings.NewReplacer(pairs...).Replace
