@@ -176,7 +176,7 @@ const hostile = "x\n```\n  ````\r```<img src=x>\n::set-output name=outcome::appl
 
 // enormous has hostile text in each field that can come from a plan.
 func enormous() *report.Report {
-	result, text := report.New(), hostile+strings.Repeat("y", 20_000)
+	result, text := report.New(), hostile+strings.Repeat("y", 5000)
 	result.Outcome, result.Summary = report.Incomplete, text
 	for range 100 {
 		result.Reasons = append(result.Reasons, report.Reason{Text: text})

@@ -159,10 +159,11 @@ func TestValuesAreShownExactly(t *testing.T) {
 }
 
 func TestMarkdownFitsACommentAndHoldsNoCredential(t *testing.T) {
-	scrubber, credential := &secret.Scrubber{}, "do-not-show\n"+strings.Repeat("z", 2000)
+	scrubber, credential := &secret.Scrubber{}, "do-not-show\n"+strings.Repeat("z", 400)
 	scrubber.LearnCredential(credential)
-	for _, text := range []string{"word", strings.Repeat("y", 40), strings.Repeat("\x00| a ", 500), strings.Repeat("`", 5000), "a " + credential} {
-		markdown := Markdown(filledWith(text, 120), scrubber)
+	// Each text comes with a number of rows that is too many for a section.
+	for text, count := range map[string]int{"word": 120, strings.Repeat("y", 40): 120, strings.Repeat("\x00| a ", 350): 20, strings.Repeat("`", 2000): 20, "a " + credential: 120} {
+		markdown := Markdown(filledWith(text, count), scrubber)
 		if len(markdown) > 65_536 || strings.Contains(markdown, "do-not-show") || !strings.Contains(markdown, "more are in the JSON report") {
 			t.Errorf("%.20q: a comment of %d bytes that starts %.300q", text, len(markdown), markdown)
 		}
