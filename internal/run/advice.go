@@ -130,8 +130,10 @@ func adviseUnusedIgnore(opts drift.Options, c report.Comparison) (advice []strin
 		advice = append(advice, fmt.Sprintf("--ignore accepts differing values only. It never accepts a step that is added, missing or changed, "+
 			"or another configuration or state, so it does not apply to %s.", c.Differences[i].Address))
 	}
+	// The values of steps come first, since those are what people write patterns for.
 	var patterns []string
-	for _, d := range c.Differences {
+	isInput := func(d report.Difference) bool { return d.Kind == report.HiddenInput }
+	for _, d := range slices.Concat(slices.DeleteFunc(slices.Clone(c.Differences), isInput), c.Differences) {
 		if pattern := applylog.ShellQuote(d.Ignore); d.Ignore != "" && len(patterns) < 3 && !slices.Contains(patterns, pattern) {
 			patterns = append(patterns, pattern)
 		}

@@ -57,6 +57,7 @@ func TestAdviceOnAnIgnoreThatDidNotHelp(t *testing.T) {
 	}{
 		"an added step": {report.Comparison{Differences: []report.Difference{{Kind: report.StepAdded, Address: "module.eks.a.b"}}}, "values only.*module.eks.a.b", "matched"},
 		"another path":  {report.Comparison{Differences: tag}, "No --ignore matched.*a.r0:tags_all.By", "colon|values only"},
+		"after inputs":  {report.Comparison{Differences: append([]report.Difference{{Kind: report.HiddenInput, Ignore: "data.a.me:arn"}}, tag...)}, "such as a.r0:tags_all.By or data.a.me:arn", "values only"},
 		"one was used":  {report.Comparison{Differences: tag, Tolerated: []report.Difference{{Kind: report.Ignored}}}, "^$", "."},
 	} {
 		t.Run(name, func(t *testing.T) { checkAdvice(t, adviseUnusedIgnore(opts, c.comparison), c.want, c.unwanted) })
