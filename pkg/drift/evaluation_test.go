@@ -98,6 +98,13 @@ func TestAnIgnoredInputHidesNoOther(t *testing.T) {
 	}
 }
 
+func TestAnUpdateKeepsANullThatItsBlockIgnores(t *testing.T) {
+	const body = "plain = local.d.v\nlifecycle { ignore_changes = [plain] }"
+	approved, fresh := stepWith(body, `{"v": "a"}`), stepWith(body, `{"v": "b"}`)
+	approved.Changes[0].Action, fresh.Changes[0].Action = planfile.Update, planfile.Update
+	checkFlow(t, body, false, drift.Compare(approved, fresh, drift.Options{}).Differences)
+}
+
 func TestTheTimeOfThePlan(t *testing.T) {
 	const cutover = `input = timecmp(plantimestamp(), "2025-01-01T13:00:00Z") < 0 ? "blue" : "green"`
 	for name, c := range map[string]struct {
@@ -163,6 +170,32 @@ resource "y_step" "s" {
 		return p
 	}
 	checkFlow(t, "an attribute that none uses", false, drift.Compare(plan("1"), plan("2"), drift.Options{}).Differences)
+}
+
+// Allocations stand for time here, because they do not depend on the machine.
+func TestWorkGrowsNoFasterThanThePlan(t *testing.T) {
+	for name, body := range map[string]string{
+		"an unknown key":          `input = local.d.teams["${y_other.o.id}${each.key}"].c`,
+		"a loop in a provisioner": `provisioner "p" { command = [for team in local.d.teams : team.c][0] }`,
+		"a loop in a loop":        `input = [for key in [each.key] : { for name, team in local.d.teams : name => team.c }[key]]`,
+	} {
+		allocations := func(size int) float64 {
+			plan := func(unused string) *planfile.Plan {
+				p, teams := stepWith(body, `{}`), map[string]planfile.Value{}
+				p.Changes, p.State.Objects[0].Attributes = nil, map[string]planfile.Value{"teams": teams}
+				p.Modules[""].Files["override.tf"] = []byte(`resource "y_step" "s" { for_each = local.d.teams }`)
+				for i := range size {
+					teams[fmt.Sprint("t", i)] = map[string]planfile.Value{"c": "3", "d": unused}
+					p.Changes = append(p.Changes, fixture.Change(fmt.Sprintf(`y_step.s["t%d"]`, i), planfile.Create, "null", `{"input": "?"}`))
+				}
+				return p
+			}
+			return testing.AllocsPerRun(1, func() { checkFlow(t, body, false, drift.Compare(plan("1"), plan("2"), drift.Options{}).Differences) })
+		}
+		if growth := allocations(200) / allocations(20); growth > 12 {
+			t.Errorf("%s: ten times the instances take %.0f times the allocations", name, growth)
+		}
+	}
 }
 
 func TestANarrowedPlanCountsOnlyTheEphemeralResourcesThatItNeeds(t *testing.T) {

@@ -98,7 +98,8 @@ func TestSinks(t *testing.T) {
 		`key_wo = local.d.ok ? local.mix.bad : null`:                                                       true,
 		`plain = local.mix.bad`:                                                                            true, // write-only, under any name
 		`plain = local.d.ok ? null : local.mix.bad`:                                                        false,
-		"plain = local.mix.bad\nlifecycle { ignore_changes = [plain] }":                                    false,
+		"plain = local.mix.bad\nlifecycle { ignore_changes = [plain] }":                                    true, // which a create overlooks
+		"_ { input = local.mix.bad }":                                                                      true,
 		`provisioner "local-exec" { command = local.mix.bad }`:                                             true,
 		"provisioner \"file\" {}\nconnection { host = local.mix.bad }":                                     true,
 		`connection { host = local.mix.bad }`:                                                              false,

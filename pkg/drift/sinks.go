@@ -24,6 +24,8 @@ type sink struct {
 	// wording describes it, with %s for the address and path.
 	wording string
 	ignored bool
+	// isProvisioner is set for a provisioner, which --ignore selects by the path "provisioner".
+	isProvisioner bool
 	// isSetting is set for a provider's setting, and redirects if the sink can make a provider point somewhere else.
 	isSetting, redirects bool
 	// mayBeUnset is set for a null that is write-only only if the configuration gives it a value.
@@ -42,13 +44,11 @@ func (s sink) pattern() string {
 	if s.address == "" {
 		return ""
 	}
-	if strings.HasPrefix(s.wording, provisionerWording) {
+	if s.isProvisioner {
 		return pattern(s.address, "provisioner")
 	}
 	return pattern(s.address, value.FormatPath(s.path()))
 }
-
-const provisionerWording = "a provisioner or connection of %s"
 
 // eachSink visits the sinks of the steps, deferred reads and outputs that will be applied, and those of their providers.
 func (c *hiddenInputs) eachSink(matched []pair, visit func(sink)) {
@@ -126,8 +126,8 @@ func (c *hiddenInputs) openedEphemerals(matched []pair) (opened []planfile.Chang
 
 func (c *hiddenInputs) provisionersOf(addr string, ask question) sink {
 	return sink{
-		ask: ask, address: addr, path: func() value.Path { return nil }, wording: provisionerWording,
-		ignored: c.ignores(addr, value.Path{"provisioner"}),
+		ask: ask, address: addr, path: func() value.Path { return nil }, wording: "a provisioner or connection of %s",
+		isProvisioner: true, ignored: c.ignores(addr, value.Path{"provisioner"}),
 	}
 }
 
@@ -193,8 +193,9 @@ func (c *hiddenInputs) eachArgument(p pair, visit func(sink)) {
 			}
 		})
 		for i, to := range nulls {
-			// A write-only argument is null in every element, and is not one whose changes Terraform ignores.
-			if root, _, _ := strings.Cut(places[i][1:], "\x00"); !set[places[i]] && !seen[places[i]] && !c.config.IgnoresChanges(addr, value.Path{root}) {
+			// A write-only argument is null in every element. So is one that an update keeps by ignore_changes.
+			root, _, _ := strings.Cut(places[i][1:], "\x00")
+			if !set[places[i]] && !seen[places[i]] && (p.approved.Action.Creates() || !c.config.IgnoresChanges(addr, value.Path{root})) {
 				seen[places[i]] = !to.ignored
 				visit(to)
 			}

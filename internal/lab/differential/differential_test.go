@@ -26,32 +26,22 @@ var (
 const batch = 50
 
 func TestVerdictsAgreeWithTerraform(t *testing.T) {
-	lab.Need(t, "current")
-	env, err := lab.Terraform.Setup(t.TempDir(), os.Getenv("PATH"))
-	if err != nil {
-		t.Fatal(err)
-	}
 	differed, wrong, needless := 0, 0, 0
 	for first := 0; first < *cases; first += batch {
 		var all []*testCase
 		for number := first; number < min(first+batch, *cases); number++ {
 			all = append(all, generate(*seed, number))
 		}
-		s := stack{t, lab.Stack{Dir: t.TempDir(), Env: append(env, "HOME="+t.TempDir())}}
-		s.configure(all)
-		refused := refusals(t, s.plan(all, "approved", false), s.plan(all, "fresh", true))
-		approved, fresh := s.apply(all, "approved"), s.apply(all, "fresh")
-		for _, c := range all {
-			what := fmt.Sprintf("%s becomes %s, and the applies got %s and %s:\n%s", c.changed, c.value, approved[c.name], fresh[c.name], c.text)
-			switch differs := approved[c.name] != fresh[c.name]; {
-			case differs && !refused[c.name]:
+		for _, v := range judge(t, all) {
+			switch {
+			case v.differs && !v.refused:
 				differed, wrong = differed+1, wrong+1
-				t.Errorf("wrongly accepted: %s", what)
-			case differs:
+				t.Errorf("wrongly accepted: %s", v.story)
+			case v.differs:
 				differed++
-			case refused[c.name]:
+			case v.refused:
 				needless++
-				t.Logf("needlessly refused: %s", what)
+				t.Logf("needlessly refused: %s", v.story)
 			}
 		}
 	}
@@ -63,6 +53,30 @@ func TestVerdictsAgreeWithTerraform(t *testing.T) {
 	if needless*50 >= max(*cases, 250) {
 		t.Errorf("%d needless refusals are too many", needless)
 	}
+}
+
+// verdict says whether a case's two applies got different values, and whether tfreplan refused the second.
+type verdict struct {
+	differs, refused bool
+	story            string
+}
+
+// judge plans and applies some cases as one configuration, before and after their inputs change.
+func judge(t *testing.T, all []*testCase) (verdicts []verdict) {
+	lab.Need(t, "current")
+	env, err := lab.Terraform.Setup(t.TempDir(), os.Getenv("PATH"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := stack{t, lab.Stack{Dir: t.TempDir(), Env: append(env, "HOME="+t.TempDir())}}
+	s.configure(all)
+	refused := refusals(t, s.plan(all, "approved", false), s.plan(all, "fresh", true))
+	approved, fresh := s.apply(all, "approved"), s.apply(all, "fresh")
+	for _, c := range all {
+		story := fmt.Sprintf("%s becomes %s, and the applies got %s and %s:\n%s", c.changed, c.value, approved[c.name], fresh[c.name], c.text)
+		verdicts = append(verdicts, verdict{approved[c.name] != fresh[c.name], refused[c.name], story})
+	}
+	return verdicts
 }
 
 var caseName = regexp.MustCompile(`case\d+_`)
@@ -116,8 +130,8 @@ func (s stack) configure(all []*testCase) {
 	text := "resource \"terraform_data\" \"first\" { input = \"b\" }\n"
 	for _, c := range all {
 		text += c.text
-		for dir, module := range c.modules {
-			s.write(dir+"/main.tf", module)
+		for name, file := range c.files {
+			s.write(name, file)
 		}
 	}
 	s.write("main.tf", text)

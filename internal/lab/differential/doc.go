@@ -5,5 +5,7 @@
 // plans again, and applies both plans. If the two applies got different values, tfreplan must have refused.
 // If they got the same value, a refusal was needless.
 //
+// idioms_test.go has written cases, each of which must get the exact verdict.
+//
 // `make test-differential` runs it in full.
 package differential

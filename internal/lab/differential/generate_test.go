@@ -110,9 +110,9 @@ var ruleLists = []string{
 
 // testCase is a part of a configuration. The name of each of its blocks starts with its own.
 type testCase struct {
-	name    string
-	text    string
-	modules map[string]string // by directory
+	name  string
+	text  string
+	files map[string]string // beside main.tf, by name
 	// changed is the attribute that has another value in the fresh plan.
 	changed, value string
 
@@ -123,14 +123,9 @@ type testCase struct {
 func one[T any](c *testCase, choices []T) T { return choices[c.random.IntN(len(choices))] }
 
 func generate(seed uint64, number int) *testCase {
-	c := &testCase{name: fmt.Sprintf("case%d_", number), modules: map[string]string{}, random: rand.New(rand.NewPCG(seed, uint64(number)))}
+	c := &testCase{name: fmt.Sprintf("case%d_", number), files: map[string]string{}, random: rand.New(rand.NewPCG(seed, uint64(number)))}
 	result := c.expression(one(c, []string{"string", "string", "string", "number", "bool", "list", "map"}), 3, nil)
-	sink := one(c, []string{
-		`input = "${terraform_data.first.output}${jsonencode(RESULT)}"`,
-		"for_each = { one = 1 }\n  input = jsonencode([terraform_data.first.output, each.key, RESULT])",
-		"provisioner \"local-exec\" {\n    command = \"printf %s \\\"$RAN\\\" > ran/" + c.name + "\"\n    environment = { RAN = jsonencode(RESULT) }\n  }",
-	})
-	c.text += fmt.Sprintf("resource \"terraform_data\" \"%ssink\" {\n  %s\n}\n", c.name, strings.Replace(sink, "RESULT", result, 1))
+	c.addSink(one(c, sinks), result)
 
 	// The attribute that changes is one that the case uses, if there is any.
 	used := slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return !regexp.MustCompile(`IN\.` + f.name + `\b`).MatchString(c.text) })
@@ -139,9 +134,29 @@ func generate(seed uint64, number int) *testCase {
 	}
 	changed := one(c, used)
 	c.changed, c.value = changed.name, one(c, changed.values[1:])
-	c.text = strings.ReplaceAll(c.text, "IN.", "data.terraform_remote_state."+c.name+"in.outputs.") +
-		fmt.Sprintf("data \"terraform_remote_state\" \"%[1]sin\" {\n  backend = \"local\"\n  config  = { path = \"inputs/%[1]s\" }\n}\n", c.name)
+	c.addInput()
 	return c
+}
+
+// sinks are the ways in which a resource can use RESULT without a plan showing it.
+var sinks = []string{
+	`input = "${terraform_data.first.output}${jsonencode(RESULT)}"`,
+	"for_each = { one = 1 }\n  input = jsonencode([terraform_data.first.output, each.key, RESULT])",
+	"provisioner \"local-exec\" {\n    command = \"printf %s \\\"$RAN\\\" > ran/CASE\"\n    environment = { RAN = jsonencode(RESULT) }\n  }",
+}
+
+func (c *testCase) addSink(sink, result string) {
+	c.text += fmt.Sprintf("resource \"terraform_data\" \"CASEsink\" {\n  %s\n}\n", strings.Replace(sink, "RESULT", result, 1))
+}
+
+// addInput adds the data source. It then puts its result for IN, and the case's name for CASE.
+func (c *testCase) addInput() {
+	c.text += "data \"terraform_remote_state\" \"CASEin\" {\n  backend = \"local\"\n  config  = { path = \"inputs/CASE\" }\n}\n"
+	c.text = c.fillIn(c.text)
+}
+
+func (c *testCase) fillIn(text string) string {
+	return strings.NewReplacer("IN.", "data.terraform_remote_state."+c.name+"in.outputs.", "CASE", c.name).Replace(text)
 }
 
 var hole = regexp.MustCompile(`<([a-z]+)(?::([\w.]+))?>`)
@@ -180,7 +195,7 @@ func (c *testCase) throughModule(name, kind, value string) string {
 	if output == "" {
 		output = "var.in"
 	}
-	c.modules[dir] = fmt.Sprintf("variable \"in\" { type = %s }\noutput \"out\" { value = %s }\n", variableTypes[kind][choice], output)
+	c.files[dir+"/main.tf"] = fmt.Sprintf("variable \"in\" { type = %s }\noutput \"out\" { value = %s }\n", variableTypes[kind][choice], output)
 	call := one(c, []struct{ arguments, instance string }{
 		{"in = VALUE", ""}, {"count = 1\n  in = VALUE", "[0]"}, {"for_each = { a = { v = VALUE } }\n  in = each.value.v", `["a"]`},
 	})

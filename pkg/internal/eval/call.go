@@ -14,10 +14,11 @@ import (
 
 func (s scope) call(e *hclsyntax.FunctionCallExpr) *Term {
 	name := strings.TrimPrefix(e.Name, "core::")
+	s.caught = s.caught || name == "try" || name == "can"
 	switch {
-	case name == "try" && len(e.Args) > 0:
+	case name == "try" && len(e.Args) > 0 && !e.ExpandFinal:
 		return s.try(e.Args)
-	case name == "can" && len(e.Args) == 1:
+	case name == "can" && len(e.Args) == 1 && !e.ExpandFinal:
 		t, inside := s.apart(func() *Term { return s.eval(e.Args[0]) })
 		if !inside.failed && len(inside.doubts) > 0 {
 			return build(content{kind: formula, op: name, value: cty.UnknownVal(cty.Bool), parts: inside.doubts})
@@ -42,10 +43,13 @@ func (s scope) call(e *hclsyntax.FunctionCallExpr) *Term {
 		call := &FileCall{world: s.World, arguments: group(args...), recorded: name == "templatefile" && !s.unrecorded}
 		return s.mayFail(sourced(Source{Kind: File, Address: name, File: call}, args...).because(spread))
 	}
-	t := s.selectFrom(name, args)
-	if t == nil {
-		t = s.rearrange(name, args)
+	if t := s.selectFrom(name, args); t != nil {
+		return t.because(spread)
 	}
+	if slices.ContainsFunc(args, func(arg *Term) bool { return arg.isNull() && !arg.exact }) {
+		s.mayFail(unknown("null")) // it may have a type that the function does not take
+	}
+	t := s.rearrange(name, args)
 	if t == nil {
 		t = s.compute(name, args)
 	}
@@ -83,22 +87,21 @@ func (w *World) compute(name string, args []*Term) *Term {
 	}
 	t := w.once(nil, fmt.Sprint(name, all.exact, all.hash()), func() *Term {
 		v, ok := run(&hclsyntax.FunctionCallExpr{Name: name, Args: literalsOf(args)})
-		if !ok || !v.IsWhollyKnown() {
-			return unknown(strconv.FormatBool(ok))
+		switch {
+		case !ok && all.exact:
+			return w.fail(nil)
+		case !ok || !v.IsWhollyKnown():
+			return nil
 		}
 		result := constant(v)
 		// Of an empty collection or a null, the type comes from the types of the arguments.
 		result.exact = all.exact || len(result.parts) > 0 || result.kind == scalar && !result.isNull()
 		return result
 	})
-	switch {
-	case t.known:
-		return t.because(all)
-	case t.op == "false" && all.exact:
-		return w.fail(unknown(name, args...))
-	default:
+	if t == nil {
 		return w.mayFail(unknown(name, args...))
 	}
+	return t.because(all)
 }
 
 // dependsOnTypes reports whether a function's result could depend on whether a value is a set or a list, a map
@@ -148,9 +151,10 @@ func (w *World) selectFrom(name string, args []*Term) *Term {
 	case call == "lookup/3" && (first.kind.isKeyed() || first.kind.isUnknown()):
 		return w.lookup(first, args[1], args[2])
 	case call == "one/1" && first.kind.isSequence() && count == 0:
-		none := null()
-		none.exact = first.kind == tuple
-		return none.because(first.outline())
+		if first.kind == tuple {
+			return null().because(first.outline())
+		}
+		return nullOfAnyType().because(first.outline())
 	case call == "one/1" && first.kind.isSequence() && count == 1:
 		return first.parts[0].because(first.outline())
 	case call == "one/1" && first.kind.isSequence():
@@ -203,6 +207,11 @@ func (w *World) firstFilled(name string, args []*Term) *Term {
 	}
 	if name == "coalescelist" {
 		w.mayRejectSet(args...)
+		for _, arg := range args {
+			if !arg.kind.isSequence() {
+				w.mayFail(arg.outline())
+			}
+		}
 	}
 	var skipped, options []*Term
 	for _, arg := range args {

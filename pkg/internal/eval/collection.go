@@ -90,7 +90,7 @@ func (t *Term) anyKey() *Term {
 func (t *Term) anyElement() *Term {
 	switch {
 	case t.kind.isCollection():
-		return choose(null(), t)
+		return t.derive("element", func(t *Term) *Term { return choose(null(), t) })
 	case t.kind == choice:
 		return t.derive("element", func(t *Term) *Term { return t.withOptions((*Term).anyElement) })
 	case t.kind.isUnknown() && t.kind != formula:
@@ -107,15 +107,15 @@ func (w *World) index(t, key *Term) *Term {
 	case !isKnown || t.kind == manyList || t.kind == manyMap:
 		return w.mayFail(choose(group(t.outline(), key), group(t.anyElement())))
 	case t.kind == choice:
-		return w.mayFail(t.derive("index "+key.hash(), func(t *Term) *Term {
+		return w.mayFail(t.derive("index "+name.AsString(), func(t *Term) *Term {
 			return t.withOptions(func(option *Term) *Term {
-				element, _ := w.apart(func() *Term { return w.index(option, constant(key.value)) })
+				element, _ := w.apart(func() *Term { return w.index(option, constant(name)) })
 				return element
 			})
 		}).because(key))
 	case t.kind == formula && t.source != nil && t.source.Kind != File:
 		return w.mayFail(sourced(t.source.child(name.AsString()), t.parts...).because(t.from, key))
-	case t.kind == formula:
+	case t.kind == formula, t.kind == scalar && t.source != nil && slices.Contains(wrapperKeys, name.AsString()):
 		return w.mayFail(unknown("index", t, key))
 	case t.kind == scalar || t.kind == set:
 		return w.fail(unknown("index", t, key))

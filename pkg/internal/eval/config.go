@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/tfreplan/tfreplan/pkg/internal/address"
@@ -17,16 +18,17 @@ import (
 
 // Config is a plan's configuration. Each module is parsed when it is first needed.
 type Config struct {
-	files       map[string]planfile.Module
-	workspace   string
-	parsed      map[string]*module
-	perInstance map[*hclsyntax.ForExpr]bool
-	err         error
+	files     map[string]planfile.Module
+	workspace string
+	parsed    map[string]*module
+	// loopReferences holds what each for expression refers to, which takes HCL a walk to find.
+	loopReferences map[*hclsyntax.ForExpr][]hcl.Traversal
+	err            error
 }
 
 // Load prepares the configuration of a plan.
 func Load(plan *planfile.Plan) *Config {
-	return &Config{files: plan.Modules, workspace: plan.Backend.Workspace, parsed: map[string]*module{}, perInstance: map[*hclsyntax.ForExpr]bool{}}
+	return &Config{files: plan.Modules, workspace: plan.Backend.Workspace, parsed: map[string]*module{}, loopReferences: map[*hclsyntax.ForExpr][]hcl.Traversal{}}
 }
 
 // Err reports whether an answer so far, from any World of this configuration, may be wrong.
@@ -170,10 +172,10 @@ func (m *module) add(top entry) {
 	for _, block := range entries(top.value) {
 		if prefix, ok := twoLabelPrefixes[top.name]; ok {
 			for _, named := range entries(block.value) {
-				m.merge(prefix+block.name+"."+named.name, bodyOf(named.value))
+				m.merge(prefix+block.name+"."+named.name, unescaped(bodyOf(named.value)))
 			}
 		} else if prefix, ok := oneLabelPrefixes[top.name]; ok {
-			m.merge(prefix+block.name, bodyOf(block.value))
+			m.merge(prefix+block.name, unescaped(bodyOf(block.value)))
 		}
 		switch {
 		case top.name == "locals":

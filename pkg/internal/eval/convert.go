@@ -12,6 +12,9 @@ import (
 
 // as converts a known string, number or bool to another of those types.
 func (t *Term) as(want cty.Type) (cty.Value, bool) {
+	if t.kind == formula && t.op == retypedOp {
+		t = t.parts[0] // true and "true" give the same bool, and the same string
+	}
 	if t.kind != scalar || t.isNull() {
 		return cty.NilVal, false
 	}
@@ -38,21 +41,26 @@ func convertTo(given *Term, declared expression) *Term {
 		if !ok || diags.HasErrors() {
 			return unknown(op, given)
 		}
-		return conversion{op: op, whole: given}.term(converted, given, want)
+		return conversion{op: op, whole: given, hasDefaults: defaults != nil}.term(converted, given, want)
 	})
 }
 
 // conversion pairs a value that go-cty has converted with the term that it was made from,
 // so that each unknown part gets its formula back and each known part its sources.
 type conversion struct {
-	op    string
-	whole *Term
+	op          string
+	whole       *Term
+	hasDefaults bool
 }
 
 func (c conversion) term(converted cty.Value, original *Term, want cty.Type) *Term {
+	if original == nil || original.isNull() && !converted.IsNull() { // the default of an optional attribute
+		if !converted.IsWhollyKnown() {
+			return unknown(c.op, c.whole)
+		}
+		original = constant(converted).because(original)
+	}
 	switch isSet := converted.Type().IsSetType(); {
-	case original == nil: // the default of an optional attribute
-		return constant(converted)
 	case want == cty.DynamicPseudoType && !c.whole.exact:
 		return original.retyped(c.whole.mayHoldSet)
 	case isSet && !original.known, isSet && !original.exact && want.HasDynamicTypes(), !converted.IsKnown():
@@ -62,7 +70,9 @@ func (c conversion) term(converted cty.Value, original *Term, want cty.Type) *Te
 			known = cty.DynamicPseudoType
 		}
 		return build(content{kind: formula, op: c.op, value: cty.UnknownVal(known), parts: []*Term{original}})
-	case !converted.IsWhollyKnown() && !original.kind.isCollection():
+	case !converted.IsWhollyKnown() && !original.kind.isCollection(),
+		// If it is a set, a default in place of a null sorts it anew.
+		!isSet && original.kind == listOrSet && len(original.parts) > 1 && original.holdsNull && c.hasDefaults:
 		return unknown(c.op, original)
 	case isSet || !original.kind.isCollection():
 		return constant(converted).because(original)
@@ -93,10 +103,12 @@ func elementType(t cty.Type, key string) cty.Type {
 // result. For example, true ? 1 : "a" is "1", and true ? ["b", "a"] : toset([]) is a set.
 func (w *World) unify(result, other *Term) *Term {
 	switch {
-	case result.keepsType() || other.isNull() && other.value.Type() == cty.DynamicPseudoType && other.exact:
+	case other.isPlainNull(), result.isText() && other.kind == scalar && !other.isNull():
 		return result
+	case result.isPlainNull() && !other.exact:
+		return nullOfAnyType().because(result)
 	case !result.exact || !other.exact:
-		w.mayRejectSet(result, other)
+		w.mayFail(unknown("unify")) // the two may have no type in common
 		return result.retyped(other.mayHoldSet)
 	}
 	unified := result.derive("unify "+other.hash(), func(result *Term) *Term {
@@ -114,8 +126,11 @@ func (w *World) unify(result, other *Term) *Term {
 
 // keepsType reports whether no automatic conversion can change what we know of a term.
 func (t *Term) keepsType() bool {
-	return t.kind == formula || t.isNull() || t.kind == scalar && t.value.Type() == cty.String
+	return t.isNull() || t.isText() || t.kind == formula && (t.value.Type() == cty.DynamicPseudoType || t.value.Type() == cty.String)
 }
+
+// retypedOp is the operation of a formula for a value that may have been given another type.
+const retypedOp = "retyped"
 
 // retyped returns what is still sure of a value that Terraform converts to a type that we do not know.
 // A number or a bool may have become a string, and, if toSet, a tuple may have become a set.
@@ -137,7 +152,7 @@ func (t *Term) retyped(toSet bool) *Term {
 		case t.kind.isUnknown() && !toSet:
 			return t
 		default:
-			return unknown("retyped", t)
+			return unknown(retypedOp, t)
 		}
 	})
 }

@@ -39,4 +39,6 @@
 //
 // A [World] computes each local, variable and output once for a module instance, and only when it is asked
 // for. A term shares its parts with the terms that it is made of, and is compared by a digest that is computed once.
+// A function that each instance of a block calls on a whole collection, as in contains(local.all, each.key), takes
+// quadratic time, as it does in Terraform.
 package eval

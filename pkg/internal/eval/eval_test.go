@@ -29,6 +29,7 @@ variable "given" { type = object({ on = bool, size = optional(number, 3) }) }
 locals {
   both     = { name = data.x.d.name, token = data.x.d.token }
   replaced = "in the first file"
+  loose    = true ? { on = true, n = 1, id = y.new.id } : {}
 }
 module "m" {
   for_each = { a = data.x.d.name, b = data.x.d.token }
@@ -37,6 +38,12 @@ module "m" {
 module "off" {
   in = "a"
   lifecycle { enabled = data.x.d.name == "" }
+}
+module "typed" {
+  _ { escaped = "given" }
+  loose = { mode = null, list = data.x.d.list }
+  mixed = [{}, { size = y.new.id }]
+  rules = data.x.odd.rules
 }
 module "ping" { in = module.pong.fixed }
 module "pong" { in = module.ping.fixed }
@@ -48,14 +55,25 @@ output "out" { value = var.in }
 output "fixed" { value = "fixed" }
 `
 
+const typed = `{
+  "variable": {
+    "escaped": {}, "plain": {"default": "$${a}"},
+    "loose": {"type": "object({ mode = optional(any, \"on\"), list = list(string) })"},
+    "mixed": {"type": "list(object({ size = optional(any, 1) }))"},
+    "rules": {"type": "list(object({ priority = optional(number, 1) }))"}
+  },
+  "output": {"var": {"value": {"escaped": "${var.escaped}", "plain": "${var.plain}", "loose": "${var.loose}", "mixed": "${var.mixed}", "rules": "${var.rules}"}}}
+}`
+
 func evaluate(t *testing.T, text string, noSets bool) *eval.Term {
 	t.Helper()
 	plan := &planfile.Plan{
-		Modules:   fixture.Modules("", root, "m", child, "off", child, "ping", child, "pong", child),
+		Modules:   fixture.Modules("", root, "m", child, "off", child, "ping", child, "pong", child, "typed", typed),
 		Variables: map[string]planfile.Variable{"given": {Value: fixture.Value(`{"on": "true"}`)}},
 		Changes:   []planfile.Change{fixture.Change("y.new", planfile.Create, "null", `{"id": "?", "name": "new"}`)},
 		State: planfile.State{Objects: []planfile.Object{
 			fixture.Object("data.x.d", `{"name": "a:b", "token": "t", "unset": null, "list": ["p", "q"], "map": {"k": "v"}}`),
+			fixture.Object("data.x.odd", `{"rules": [{"priority": 2}, {"priority": null}], "wrapped": {"type": "string", "value": null}}`),
 			fixture.Object("data.x.n[0]", `{"token": "t0"}`), fixture.Object("data.x.n[1]", `{"token": "t1"}`),
 			fixture.Object(`data.x.by["a"]`, `{"token": "ta"}`), fixture.Object(`data.x.by["1"]`, `{"token": "tb"}`),
 		}},
@@ -101,20 +119,43 @@ func TestValues(t *testing.T) {
 		`length([y.new.id, y.new.id])`:                                        `2`,
 		`true ? 1 : "a"`:                                                      `"1"`,
 		`true ? ["b", "a", "b"] : toset(["c"])`:                               `["a", "b"]`,
+		`module.typed.var.escaped`:                                            `"given"`,
+		`module.typed.var.plain`:                                              `"$${a}"`,
+		`module.typed.var.loose.mode`:                                         `"on"`,
+		`local.loose.on ? "a" : "b"`:                                          `"a"`,
+		`[!local.loose.on || local.loose.n > 0]`:                              `[true]`,
+		`true ? 1 : (true ? null : "a")`:                                      `"1"`,
+		`[can(tolist(null)), can(tolist(tostring(null)))]`:                    `[true, false]`,
+		`[for a in [1, 2] : [for b in [0] : a]]`:                              `[[1], [2]]`,
 
 		// What we cannot be sure of.
-		`length(toset([y.new.id, y.new.id]))`:   `"?"`,
-		`data.x.d.list == ["p", "q"]`:           `"?"`,
-		`[for k, v in data.x.d.list : k]`:       `["?", "?"]`,
-		`try(data.x.d.list[0], "")`:             `"?"`,
-		`try([y.new.id.inside, 1][1], 2)`:       `"?"`,
-		`true ? 1 : y.new.id`:                   `"?"`,
-		`true ? ["b", "a"] : data.x.d.list`:     `"?"`,
-		`try(notafunction(1), 2)`:               `"?"`,
-		`y.new.id == null`:                      `"?"`,
-		`contains([["p", "q"]], data.x.d.list)`: `"?"`,
-		`try(slice(data.x.d.list, 0, 1), [])`:   `"?"`,
-		`timestamp()`:                           `"?"`,
+		`module.typed.var.mixed[0].size`:             `"?"`,
+		`module.typed.var.rules[0]`:                  `"?"`,
+		`data.x.odd.wrapped == null`:                 `"?"`,
+		`try(data.x.d.name.value, "")`:               `"?"`,
+		`try(true ? "a" : data.x.d.list, "b")`:       `"?"`,
+		`try(true ? "a" : [], "b")`:                  `"?"`,
+		`try(true || y.new.id, "b")`:                 `"?"`,
+		`try([for v in [] : v if {}], "b")`:          `"?"`,
+		`try(coalescelist("a"), "b")`:                `"?"`,
+		`try(toset(data.x.d.unset), "b")`:            `"?"`,
+		`try((true ? null : tolist(["a"]))[*], "b")`: `"?"`,
+		`(y.new.id ? [1] : [2])[local.loose.n]`:      `"?"`,
+		`true ? 1 : (true ? null : y.new.id)`:        `"?"`,
+		`try(["a"]...)`:                              `"?"`,
+		`(true ? y.new.id + 1 : "a") == "2"`:         `"?"`,
+		`length(toset([y.new.id, y.new.id]))`:        `"?"`,
+		`data.x.d.list == ["p", "q"]`:                `"?"`,
+		`[for k, v in data.x.d.list : k]`:            `["?", "?"]`,
+		`try(data.x.d.list[0], "")`:                  `"?"`,
+		`try([y.new.id.inside, 1][1], 2)`:            `"?"`,
+		`true ? 1 : y.new.id`:                        `"?"`,
+		`true ? ["b", "a"] : data.x.d.list`:          `"?"`,
+		`try(notafunction(1), 2)`:                    `"?"`,
+		`y.new.id == null`:                           `"?"`,
+		`contains([["p", "q"]], data.x.d.list)`:      `"?"`,
+		`try(slice(data.x.d.list, 0, 1), [])`:        `"?"`,
+		`timestamp()`:                                `"?"`,
 	} {
 		t.Run(text, func(t *testing.T) {
 			if got := evaluate(t, text, false).Value(); !value.Equal(got, fixture.Value(want)) {

@@ -51,7 +51,7 @@ func (s scope) eval(e expression) *Term {
 	case *hclsyntax.BinaryOpExpr:
 		return s.binary(e)
 	case *hclsyntax.UnaryOpExpr:
-		operand := s.eval(e.Val)
+		operand := operandOf(e.Op, s.eval(e.Val))
 		return s.operate(fmt.Sprintf("%p", e.Op), &hclsyntax.UnaryOpExpr{Op: e.Op, Val: literalOf(operand)}, operand)
 	case *hclsyntax.TemplateExpr:
 		if e.IsStringLiteral() {
@@ -98,9 +98,10 @@ func (w *World) operate(op string, e expression, operands ...*Term) *Term {
 func (s scope) binary(e *hclsyntax.BinaryOpExpr) *Term {
 	op, evaluate := fmt.Sprintf("%p", e.Op), s.eval
 	if e.Op == hclsyntax.OpLogicalAnd || e.Op == hclsyntax.OpLogicalOr {
-		evaluate = s.perhaps // newer versions of Terraform overlook an error in the operand that does not decide
+		// Newer versions of Terraform overlook an error in the operand that does not decide, but not a wrong type.
+		evaluate = func(operand expression) *Term { return s.wantBool(s.perhaps(operand)) }
 	}
-	a, b := evaluate(e.LHS), evaluate(e.RHS)
+	a, b := operandOf(e.Op, evaluate(e.LHS)), operandOf(e.Op, evaluate(e.RHS))
 	if e.Op == hclsyntax.OpEqual || e.Op == hclsyntax.OpNotEqual {
 		isNumber := func(t *Term) bool { return t.kind == scalar && t.value.Type() == cty.Number }
 		switch {
@@ -113,6 +114,24 @@ func (s scope) binary(e *hclsyntax.BinaryOpExpr) *Term {
 		}
 	}
 	return s.operate(op, &hclsyntax.BinaryOpExpr{Op: e.Op, LHS: literalOf(a), RHS: literalOf(b)}, a, b)
+}
+
+// operandOf converts an operand as its operator will, which settles a doubt about its type.
+func operandOf(op *hclsyntax.Operation, t *Term) *Term {
+	if want := op.Impl.Params()[0].Type; t.kind == formula && want.IsPrimitiveType() {
+		if v, ok := t.as(want); ok {
+			return constant(v).because(t)
+		}
+	}
+	return t
+}
+
+// wantBool notes the error that t gives if it turns out not to be a bool.
+func (w *World) wantBool(t *Term) *Term {
+	if _, isBool := t.as(cty.Bool); !isBool {
+		w.mayFail(t)
+	}
+	return t
 }
 
 func (s scope) traverse(t *Term, steps hcl.Traversal) *Term {
@@ -139,7 +158,7 @@ func (s scope) conditional(e *hclsyntax.ConditionalExpr) *Term {
 		taken, left = left, taken
 	}
 	result := s.eval(taken)
-	if !result.keepsType() {
+	if !result.keepsType() || result.isNull() || s.caught {
 		// HCL takes the type of the other result into account, unless an error has left it without one.
 		other, outcome := s.apart(func() *Term { return s.eval(left) })
 		if !outcome.failed || other.kind != formula || other.exact {
@@ -194,23 +213,21 @@ func pick(byKey map[string][]*Term, one func([]*Term) *Term) map[string]*Term {
 	return picked
 }
 
-// loopOnce evaluates a for expression once for all instances of its block, unless it refers to the instance.
+// loopOnce evaluates a for expression once for a module instance, unless it refers to the
+// instance of its block or to the element of a loop around it.
 func (s scope) loopOnce(e *hclsyntax.ForExpr) *Term {
-	if s.bound != nil || s.unrecorded || s.refersToInstance(e) {
+	references, listed := s.loopReferences[e]
+	if !listed {
+		references = e.Variables()
+		s.loopReferences[e] = references
+	}
+	if slices.ContainsFunc(references, func(reference hcl.Traversal) bool {
+		root := reference.RootName()
+		return root == "each" || root == "count" || s.bound.find(root) != nil
+	}) {
 		return s.loop(e)
 	}
 	return s.once(e, fmt.Sprintf("%p", s.instance), func() *Term { return s.loop(e) })
-}
-
-func (c *Config) refersToInstance(e *hclsyntax.ForExpr) bool {
-	refers, ok := c.perInstance[e]
-	if !ok {
-		refers = slices.ContainsFunc(e.Variables(), func(reference hcl.Traversal) bool {
-			return slices.Contains([]string{"each", "count", "self"}, reference.RootName())
-		})
-		c.perInstance[e] = refers
-	}
-	return refers
 }
 
 func (s scope) loop(e *hclsyntax.ForExpr) *Term {
@@ -241,6 +258,10 @@ func (s scope) loop(e *hclsyntax.ForExpr) *Term {
 	}
 	// The place in the configuration tells apart the elements of two loops over one collection.
 	place := text(fmt.Sprintf("%p", e))
+	if decided && len(collection.parts) == 0 && e.CondExpr != nil && s.caught {
+		// HCL tries the condition once even if there is no element.
+		s.wantBool(s.bind(e.KeyVar, unknown("key")).bind(e.ValVar, unknown("element")).perhaps(e.CondExpr))
+	}
 	if decided {
 		for i, element := range collection.parts {
 			visit(s.keyAt(collection, i), element.because(collection.from))
@@ -292,7 +313,7 @@ func (s scope) splat(e *hclsyntax.SplatExpr) *Term {
 	each := func(element *Term) *Term { return s.bind(splatItem, element).eval(e.Each) }
 	switch {
 	case source.isNull():
-		if !source.exact || source.value.Type() != cty.DynamicPseudoType {
+		if !source.isPlainNull() {
 			s.mayFail(source) // it does if its type is a list
 		}
 		return group().because(source)

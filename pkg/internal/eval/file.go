@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tfreplan/tfreplan/pkg/internal/address"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
 // FileCall is a call of a function that reads a file. A plan does not hold the file, so the result is a formula.
@@ -49,7 +50,7 @@ func (f *FileCall) Render(read func(name string) ([]byte, error)) (hashes []stri
 		return nil
 	}
 	// A template sees only its variables. Its result is checked against a hash, so a wrong guess at a type is harmless.
-	s := (&Config{parsed: map[string]*module{}}).World(Inputs{Time: f.world.inputs.Time, NoSets: true}).root.in("").bind("", null())
+	s := Load(&planfile.Plan{}).World(Inputs{Time: f.world.inputs.Time, NoSets: true}).root.in("")
 	for i, name := range variables.keys {
 		s = s.bind(name, variables.parts[i])
 	}

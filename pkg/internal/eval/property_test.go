@@ -18,7 +18,7 @@ import (
 var expressions = flag.Int("expressions", 4000, "how many random expressions to try")
 
 var (
-	anyLeaf = strings.Fields(`null 0 1 "1" "a" "" true [] {} ["b","a"] toset(["b","a"]) {a=1} data.x.d.v data.x.d.v data.x.d.v y.new.id y.new.id`)
+	anyLeaf = strings.Fields(`null 0 1 "1" "a" "" true [] {} ["b","a"] toset(["b","a"]) {a=1} data.x.d.v data.x.d.v data.x.d.v y.new.id y.new.id (true?1:y.new.id)`)
 	anyForm = strings.Split(`[_, _];{ a = _, b = _ };{ a = _, (_) = _ };(_)[_];(_)[0];(_).a;(_)[*].a;(_)[*];(_ ? _ : _);(true ? _ : _);(y.new.id == 1 ? _ : _);`+
 		`(_ == _);(_ && _);"${_}${_}";[for k, v in _ : [k, v] if _];[for k, v in _ : k];[for v in _ : v.a];{ for k, v in _ : k => _ };{ for v in _ : v => _... };`+
 		`try(_, _);try(_, _);F(_);F(_);F(_, _);F(_, _);F(_, _, _);F(_ ...)`, ";")

@@ -34,11 +34,11 @@ func (w *World) rearrange(name string, args []*Term) *Term {
 	if name == "concat" || name == "slice" || name == "zipmap" {
 		w.mayRejectSet(args...)
 	}
-	key, reasons := "rearrange "+name, []*Term{}
+	key, reasons := []string{"rearrange", name}, []*Term{}
 	for _, arg := range args {
-		key, reasons = key+w.identity(arg), append(reasons, arg.from)
+		key, reasons = append(key, w.identity(arg)), append(reasons, arg.from)
 	}
-	moved := w.once(nil, key, func() *Term {
+	moved := w.once(nil, strings.Join(key, " "), func() *Term {
 		moved := moveSealed(name, args)
 		switch {
 		case moved == nil:

@@ -34,6 +34,8 @@ type scope struct {
 	bound *binding
 	// unrecorded is set in the blocks whose function calls leave no hash in a plan.
 	unrecorded bool
+	// caught is set inside try and can. Only there can an error lead to a value: elsewhere it ends the apply.
+	caught bool
 }
 
 // binding is a name that a for expression, a splat or a provisioner defines.

@@ -28,7 +28,7 @@ func parseFile(name string, source []byte) (expression, error) {
 		if diags.HasErrors() {
 			return nil, diags
 		}
-		return fromJSON(parsed), nil
+		return fromJSON(parsed, nil), nil
 	}
 	file, diags := hclsyntax.ParseConfig(source, name, hcl.InitialPos)
 	body, ok := file.Body.(*hclsyntax.Body)
@@ -53,19 +53,26 @@ func fromNative(body *hclsyntax.Body) expression {
 	return objectOf(all...)
 }
 
-func fromJSON(parsed hcl.Expression) expression {
+// fromJSON translates the part of a file that lies under some keys.
+func fromJSON(parsed hcl.Expression, under []string) expression {
+	if len(under) == 3 && under[0] == "variable" && under[2] == "default" { // its strings are no templates
+		v, _ := parsed.Value(nil)
+		return &hclsyntax.LiteralValueExpr{Val: v}
+	}
 	if elements, diags := hcl.ExprList(parsed); !diags.HasErrors() {
 		tuple := &hclsyntax.TupleConsExpr{}
 		for _, element := range elements {
-			tuple.Exprs = append(tuple.Exprs, fromJSON(element))
+			tuple.Exprs = append(tuple.Exprs, fromJSON(element, under))
 		}
 		return tuple
 	}
 	if pairs, diags := hcl.ExprMap(parsed); !diags.HasErrors() {
 		result := objectOf()
 		for _, pair := range pairs {
-			key, v := fromJSON(pair.Key), fromJSON(pair.Value)
-			if name, ok := literal(key); ok {
+			key := fromJSON(pair.Key, nil)
+			name, isLiteral := literal(key)
+			v := fromJSON(pair.Value, append(under, name))
+			if isLiteral {
 				result.Items = append(result.Items, objectOf(expand(entry{name, v})...).Items...)
 			} else {
 				result.Items = append(result.Items, hclsyntax.ObjectConsItem{KeyExpr: key, ValueExpr: v})
@@ -191,6 +198,21 @@ func bodyOf(e expression) body {
 func (b body) repeats() bool { return b["count"] != nil || b["for_each"] != nil }
 
 var metaArguments = []string{"count", "for_each", "depends_on", "provider", "lifecycle", "provisioner", "connection"}
+
+// unescaped moves into a body what its _ block holds. Terraform offers that block for the
+// arguments whose names it would otherwise take for its own.
+func unescaped(b body) body {
+	for _, block := range b["_"] {
+		for _, e := range entries(block) {
+			if slices.Contains(metaArguments, e.name) {
+				e.name = "_" + e.name
+			}
+			b[e.name] = append(b[e.name], e.value)
+		}
+	}
+	delete(b, "_")
+	return b
+}
 
 // names leaves out the arguments that Terraform itself consumes.
 func (b body) names() []string {

@@ -62,6 +62,7 @@ type content struct {
 	known      bool // all of it
 	exact      bool // all of it has the very type that it has in Terraform
 	mayHoldSet bool
+	holdsNull  bool
 	varies     bool // some part of it comes from a source
 	size       int  // roughly the work of walking it, which sharing can make far more than its memory
 	choices    int  // how deeply choices are nested in it
@@ -78,6 +79,7 @@ func build(c content) *Term {
 	for _, part := range c.parts {
 		c.known, c.exact = c.known && part.known, c.exact && part.exact
 		c.mayHoldSet, c.varies = c.mayHoldSet || part.mayHoldSet, c.varies || part.hasSource()
+		c.holdsNull = c.holdsNull || part.holdsNull || part.isNull()
 		c.size, c.choices = min(c.size+part.size, maxSize+1), max(c.choices, part.choices)
 	}
 	switch c.kind {
@@ -106,6 +108,13 @@ func text(s string) *Term { return constant(cty.StringVal(s)) }
 func number(n int) *Term { return constant(cty.NumberIntVal(int64(n))) }
 
 func null() *Term { return constant(cty.NullVal(cty.DynamicPseudoType)) }
+
+// nullOfAnyType returns a null whose type we do not know.
+func nullOfAnyType() *Term {
+	t := null()
+	t.exact = false
+	return t
+}
 
 func group(parts ...*Term) *Term { return build(content{kind: tuple, parts: parts}) }
 
@@ -158,6 +167,10 @@ func fromCty(v cty.Value, element func(key string, v cty.Value) *Term) *Term {
 // numberAsText matches how a plan stores a number that fits no machine type, such as 0.1.
 var numberAsText = regexp.MustCompile(`^-?(\d+\.\d+|\d{19,})$`)
 
+// wrapperKeys are those of the object in which the state stores a value of a dynamic type. Without the provider's
+// schema, that cannot be told from a map with the same keys. Package planfile unwraps both, unless the value is null.
+var wrapperKeys = []string{"type", "value"}
+
 // fromPlan returns the term for a part of an input. A variable's value has the types that it is written with.
 func fromPlan(v value.Value, at Source) *Term {
 	c, typed := content{source: &at}, at.Kind == Variable
@@ -187,6 +200,9 @@ func fromPlan(v value.Value, at Source) *Term {
 		}
 		for _, key := range c.keys {
 			c.parts = append(c.parts, fromPlan(v[key], at.child(key)))
+		}
+		if !typed && slices.Equal(c.keys, wrapperKeys) && v["value"] == nil {
+			return sourced(at, c.parts...) // it may stand for null
 		}
 		if hasMixedScalars(c.parts) {
 			c.kind, typed = object, true // the elements of a map have one type
@@ -263,9 +279,9 @@ func (c *content) hash() string {
 	}
 	written := strconv.AppendQuote([]byte{byte(c.kind)}, c.op)
 	switch {
-	case len(c.parts) == 0 && c.kind.isCollection() && c.exact && c.kind != tuple && c.kind != object:
+	case len(c.parts) == 0 && c.kind.isCollection() && c.exact && c.kind != tuple && c.kind != object, c.kind == scalar && c.value.IsNull():
 		written = append(written, c.value.Type().GoString()...)
-	case c.kind != scalar || c.value.IsNull():
+	case c.kind != scalar:
 	case c.value.Type() == cty.String:
 		written = append(append(written, '"'), c.value.AsString()...)
 	case c.value.Type() == cty.Number:
@@ -294,23 +310,38 @@ func (t *Term) cty() cty.Value {
 	return t.value
 }
 
-// assemble returns a collection as a tuple or an object.
+// assemble returns a collection as a tuple or an object. It makes a list or a map where that cannot
+// change a result, because go-cty takes quadratic time to convert a tuple or an object to one.
 func (t *Term) assemble(element func(*Term) cty.Value) cty.Value {
-	elements, attributes := []cty.Value{}, map[string]cty.Value{}
+	elements, attributes := make([]cty.Value, len(t.parts)), map[string]cty.Value{}
+	simple := len(t.parts) > 0 && t.kind != tuple && t.kind != object
 	for i, part := range t.parts {
-		if t.kind.isKeyed() {
-			attributes[t.keys[i]] = element(part)
-		} else {
-			elements = append(elements, element(part))
+		if elements[i] = element(part); t.kind.isKeyed() {
+			attributes[t.keys[i]] = elements[i]
 		}
+		of := elements[i].Type()
+		simple = simple && (of == sealed || of.IsPrimitiveType() && t.kind.isSequence()) && of == elements[0].Type()
 	}
-	if t.kind.isKeyed() {
+	switch {
+	case simple && t.kind.isKeyed():
+		return cty.MapVal(attributes)
+	case simple:
+		return cty.ListVal(elements)
+	case t.kind.isKeyed():
 		return cty.ObjectVal(attributes)
+	default:
+		return cty.TupleVal(elements)
 	}
-	return cty.TupleVal(elements)
 }
 
 func (t *Term) isNull() bool { return t.kind == scalar && t.value.IsNull() }
+
+// isPlainNull reports whether a term is a null that has no type, as when it is written out.
+func (t *Term) isPlainNull() bool {
+	return t.isNull() && t.exact && t.value.Type() == cty.DynamicPseudoType
+}
+
+func (t *Term) isText() bool { return t.kind == scalar && t.value.Type() == cty.String && !t.isNull() }
 
 // Value returns as much of the term as is known, with planfile.Unknown for the rest.
 func (t *Term) Value() value.Value {
