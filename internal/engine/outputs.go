@@ -141,6 +141,15 @@ func (o output) write() error {
 	return nil
 }
 
+// HashOf returns the SHA-256, in base64, of a file that the configuration names. It is "" if the file cannot be read.
+func (e *Engine) HashOf(path string) string {
+	hash, err := hashFile(e.Resolve(path))
+	if err != nil {
+		return "" // a step that needs the file fails with the cause
+	}
+	return hash
+}
+
 // hashFile returns "" if there is no such file.
 func hashFile(path string) (string, error) {
 	switch info, err := os.Stat(path); {

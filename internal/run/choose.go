@@ -33,20 +33,41 @@ func (r *run) checksAll() bool {
 }
 
 // nextPlan returns the plan file for the next round.
-func (r *run) nextPlan(ctx context.Context) (roundPlan, *stop) {
+func (r *run) nextPlan(ctx context.Context) (plan roundPlan, stop *stop) {
 	switch {
 	case r.stage > notStarted:
 		return r.resumedPlan(ctx)
 	case r.report.Path == report.Direct:
 		return r.withoutReplan(ctx)
 	case r.checksAll():
-		return r.afterFullCheck(ctx)
+		plan, stop = r.afterFullCheck(ctx)
 	default:
-		return r.afterConflictCheck(ctx)
+		plan, stop = r.afterConflictCheck(ctx)
 	}
+	// A fresh plan is applied with the files that it wrote itself.
+	if stop == nil && plan.kind != report.FreshPlan {
+		stop = r.checkFiles()
+	}
+	return plan, stop
+}
+
+// checkFiles refuses the approved plan if a zip that it would upload is no longer the approved one.
+func (r *run) checkFiles() *stop {
+	if altered := drift.AlteredFiles(r.approved, r.Engine.HashOf); len(altered) > 0 {
+		return r.drifted(altered)
+	}
+	return nil
 }
 
 func (r *run) withoutReplan(ctx context.Context) (roundPlan, *stop) {
+	if stop := r.checkFiles(); stop != nil {
+		if r.Freshness.Policy == freshness.Never || r.approved.Partial {
+			return roundPlan{}, stop
+		}
+		// If its sources are unchanged, planning again writes the approved zip.
+		r.replanBecause("altered-file", "the file of "+stop.differences[0].Address+" no longer has the approved content")
+		return r.nextPlan(ctx)
+	}
 	if !r.Renew || r.approved.Partial {
 		return r.unedited(r.approved, report.ApprovedPlan), nil
 	}
@@ -132,7 +153,13 @@ func (r *run) afterConflictCheck(ctx context.Context) (roundPlan, *stop) {
 	if r.Check == CheckNone {
 		compare = foreignPlan
 	}
-	checked, stop := r.replan(ctx, narrowed(r.approved, r.earlierRounds().Remaining(r.approved)), compare, r.Drift)
+	request := narrowed(r.approved, r.targetsOfCheck())
+	checked, stop := r.replan(ctx, request, compare, r.Drift)
+	if stop != nil && request != r.approved && stop.onlyUnknownErrors() {
+		// For example, Terraform demands a target for each data source that has moved, and no plan lists those.
+		r.Out.Announce("the check could not be narrowed to the approved steps, so planning again in full")
+		checked, stop = r.replan(ctx, r.approved, compare, r.Drift)
+	}
 	if stop != nil {
 		return roundPlan{}, stop
 	}
@@ -165,6 +192,17 @@ func (r *run) afterConflictCheck(ctx context.Context) (roundPlan, *stop) {
 	default:
 		return roundPlan{}, r.refuse(ctx, full)
 	}
+}
+
+// targetsOfCheck returns what a plan has to cover to check the approved steps and to renew their
+// credentials. For a data source that it leaves out, it would have the last apply's result.
+func (r *run) targetsOfCheck() []string {
+	targets := r.earlierRounds().Remaining(r.approved)
+	if len(targets) == 0 {
+		return nil
+	}
+	edits, _ := r.newCopy(r.approved) // the file is needed only to write a copy
+	return slices.Concat(targets, edits.NeededSources())
 }
 
 // foreignPlan is the comparison of --check=none, which re-plans only to get a credential. It finds

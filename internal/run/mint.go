@@ -13,6 +13,7 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/renew"
 	"github.com/tfreplan/tfreplan/pkg/report"
+	"github.com/tfreplan/tfreplan/pkg/secret"
 )
 
 // mint reads a source again through a minting plan that is made from another plan. It may be
@@ -29,27 +30,30 @@ func (r *run) mint(ctx context.Context, from roundPlan, source *renew.Source, ar
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return nil, fmt.Errorf("reading it took more than %.0f seconds", tokens.MintTimeout.Seconds())
 	case err != nil:
-		return nil, r.causeOfFailedMint(log)
+		return nil, r.causeOfFailedMint(log, arguments)
 	}
 	minted, err := source.Read(state, started)
 	if err != nil {
 		return nil, err
 	}
-	for _, secret := range minted.Secrets() {
-		r.Scrubber.LearnCredential(secret)
+	for _, credential := range minted.Secrets() {
+		r.Scrubber.LearnCredential(credential)
 	}
 	return minted, nil
 }
 
 const maxCause = 400
 
-func (r *run) causeOfFailedMint(log *applylog.Log) error {
+func (r *run) causeOfFailedMint(log *applylog.Log, arguments map[string]planfile.Value) error {
 	// Terraform's own words would tell the user to push a state that only the mint has any use for.
 	if slices.ContainsFunc(log.Errors, func(d applylog.Diagnostic) bool { return strings.Contains(d.Summary+d.Detail, "errored.tfstate") }) {
 		return errors.New("its result could not be written to the temporary directory")
 	}
 	first := log.Errors[0]
-	cause := r.Scrubber.MaskAll(strings.TrimSuffix(first.Summary+": "+first.Detail, ": "))
+	// An argument may be a password that the running apply has just made, which no plan holds.
+	var ofArguments secret.Scrubber
+	ofArguments.Learn(&planfile.Plan{Variables: map[string]planfile.Variable{"arguments": {Value: arguments, Sensitive: true}}})
+	cause := ofArguments.MaskAll(r.Scrubber.MaskAll(strings.TrimSuffix(first.Summary+": "+first.Detail, ": ")))
 	if cause = strings.Join(strings.Fields(cause), " "); len(cause) > maxCause {
 		cause = strings.ToValidUTF8(cause[:maxCause], "") + "..."
 	}
@@ -61,6 +65,24 @@ func (r *run) noteRenewal(source *renew.Source, aliveUntil time.Time) {
 	defer r.renewalsLock.Unlock()
 	r.report.Renewals = append(r.report.Renewals, report.Renewal{Source: source.Address, Time: r.Clock.Now().UTC().Truncate(time.Second), Expires: aliveUntil.UTC()})
 	r.Out.Announce("minted a new credential from " + source.Address)
+}
+
+// announceUncovered says which providers have a token that will expire, and that is not kept alive.
+// inspect may have said otherwise, since the environment of this step counts too.
+func (r *run) announceUncovered(plan roundPlan) {
+	if r.renewal == renewalOff || r.stage > notStarted {
+		return
+	}
+	for _, provider := range r.clusterProviders() {
+		for _, login := range plan.edits.Logins() {
+			if login.Address != provider.Address || login.KeptAlive || !login.Pending {
+				continue
+			}
+			if life := plan.edits.Lifetime(provider, nil); life.Unknown || !life.AliveUntil.IsZero() {
+				r.Out.Announce("the token of provider " + login.Provider + " will not be kept alive, because " + login.Reason)
+			}
+		}
+	}
 }
 
 // serveTokens answers the plugins of a plan's providers until stop is called.
@@ -102,7 +124,11 @@ func (i issuer) Own(request renew.Request) tokens.Token {
 }
 
 func (i issuer) Mint(ctx context.Context, request renew.Request) (token tokens.Token, err error) {
-	minted, err := i.mint(ctx, i.plan, i.login.Issuer, i.login.Arguments(request))
+	var arguments map[string]planfile.Value // nil stands for those in the plan
+	if len(request.Arguments) > 0 {
+		arguments = i.login.Arguments(request)
+	}
+	minted, err := i.mint(ctx, i.plan, i.login.Issuer, arguments)
 	if err != nil {
 		return token, err
 	}

@@ -38,7 +38,7 @@ func (l *longApply) Apply(ctx context.Context, plan *planfile.Plan, out engine.O
 	for _, l.now = range []time.Time{noon, noon.Add(time.Hour)} {
 		var printed strings.Builder
 		var credential struct{ Status struct{ Token string } }
-		if err := tokens.Plugin(socket, fmt.Sprintf(`{"login": "helm", "token": %q}`, tokenByName["old"]), &printed); err != nil {
+		if err := tokens.Plugin(socket, fmt.Sprintf(`{"login": "helm", "token": %q, "arguments": [{"name": "made-just-now"}]}`, tokenByName["old"]), &printed); err != nil {
 			return err
 		}
 		if err := json.Unmarshal([]byte(printed.String()), &credential); err != nil {
@@ -58,14 +58,17 @@ func (l *longApply) Mint(ctx context.Context, from *planfile.Plan, minting engin
 
 func TestMintingDuringAnApply(t *testing.T) {
 	for name, c := range map[string]struct{ mintError, warning string }{
-		"it works":            {},
-		"it fails":            {"no role for " + tokenByName["old"], "stays in use: no role for (sensitive)\n"},
-		"at great length":     {strings.Repeat("é", 300), ": " + strings.Repeat("é", 200) + "...\n"},
-		"it cannot be stored": {"push errored.tfstate", "could not be written to the temporary directory\n"},
+		"it works":              {},
+		"it fails":              {"no role for " + tokenByName["old"], "stays in use: no role for (sensitive)\n"},
+		"at great length":       {strings.Repeat("é", 300), ": " + strings.Repeat("é", 200) + "...\n"},
+		"it quotes an argument": {"cannot log in with made-just-now", "cannot log in with (sensitive)\n"},
+		"it cannot be stored":   {"push errored.tfstate", "could not be written to the temporary directory\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan := reality{token: "old", more: `provider "helm" { kubernetes = { token = data.aws_eks_cluster_auth.main.token } }`}.plan(noon, nil)
 			plan.Changes = []planfile.Change{fixture.Change("helm_release.a", planfile.Delete, "{}", "null")}
+			// With no name in the plan, the source's arguments are known only during the apply.
+			plan.State.Objects[0].Attributes = map[string]planfile.Value{"token": tokenByName["old"]}
 			plan.Providers[fixture.Provider("helm").Source] = "3.1.2"
 			apply := &longApply{files: newFiles(t, noon), mintError: c.mintError}
 			opts := apply.options()

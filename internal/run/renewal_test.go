@@ -33,7 +33,14 @@ type reality struct {
 	// more is further configuration. stamp adds a step whose provisioner uses plantimestamp().
 	more  string
 	stamp bool
+	// targetError is how a plan with -target fails.
+	targetError fault
+	// zip adds a step that uploads an archive with this hash.
+	zip string
 }
+
+// onDisk is the hash of each file.
+const onDisk = "on disk"
 
 const stackText = `
 data "aws_eks_cluster_auth" "main" { name = "prod" }
@@ -62,6 +69,10 @@ func (r reality) plan(made time.Time, targets []string) *planfile.Plan {
 	if r.ami != "" && len(targets) == 0 {
 		plan.Changes = append(plan.Changes, fixture.Change("aws_node_group.nodes", planfile.Update, `{"ami": ""}`, `{"ami": "`+r.ami+`"}`))
 	}
+	if r.zip != "" {
+		plan.State.Objects = append(plan.State.Objects, fixture.Object("data.archive_file.a", `{"output_path": "a.zip", "output_base64sha256": "`+r.zip+`"}`))
+		plan.Changes = append(plan.Changes, fixture.Change("aws_lambda_function.a", planfile.Create, "null", `{"filename": "./a.zip"}`))
+	}
 	if r.stamp {
 		plan.Changes = append(plan.Changes, fixture.Change("terraform_data.stamp", planfile.Create, "null", `{"id": "?"}`))
 	}
@@ -78,6 +89,7 @@ type files struct {
 	failures  []string
 	mintFails bool
 	commands  []string
+	applies   int
 	announced string
 }
 
@@ -100,6 +112,7 @@ func newFiles(t *testing.T, now time.Time) *files {
 }
 
 func (f *files) Announce(text string)                     { f.announced += text + "\n" }
+func (f *files) HashOf(string) string                     { return onDisk }
 func (f *files) NewDir() (string, error)                  { return f.t.TempDir(), nil }
 func (f *files) File(plan *planfile.Plan) ([]byte, error) { return f.bytes[plan], nil }
 
@@ -111,8 +124,14 @@ func (f *files) StateVersion(context.Context, *planfile.Plan, engine.Output) (st
 	return "l", f.today.serial, nil
 }
 
-func (f *files) Replan(_ context.Context, request *planfile.Plan, _ []string, _ engine.Output) (*planfile.Plan, error) {
+func (f *files) Replan(_ context.Context, request *planfile.Plan, _ []string, out engine.Output) (*planfile.Plan, error) {
 	f.commands = append(f.commands, map[bool]string{false: "plan", true: "targeted plan"}[len(request.Targets) > 0])
+	if len(request.Targets) > 0 && !slices.Contains(request.Targets, "data.aws_eks_cluster_auth.main") && f.applies == 0 {
+		f.t.Errorf("a check of %v would not read the token", request.Targets)
+	}
+	if len(request.Targets) > 0 && f.today.targetError != none {
+		return nil, fail(out, "", f.today.targetError)
+	}
 	return f.add(f.today.plan(f.now, request.Targets)), nil
 }
 
@@ -137,7 +156,7 @@ func (f *files) Apply(_ context.Context, plan *planfile.Plan, out engine.Output)
 	if len(plan.Modules[""].Files) > 1 {
 		command += " plugin"
 	}
-	f.commands = append(f.commands, command)
+	f.commands, f.applies = append(f.commands, command), f.applies+1
 	if len(f.failures) > 0 {
 		failure := f.failures[0]
 		f.failures = f.failures[1:]
@@ -188,6 +207,16 @@ func TestRenewal(t *testing.T) {
 		"and the time would differ": {then: reality{stamp: true}, today: reality{stamp: true, replicas: "7"}, want: "plan: refused"},
 		"an ignored value":          {today: reality{roles: "edited"}, adjust: ignoreRoles, want: "plan, fresh new plugin: applied", says: "--ignore lets"},
 		"a newer state":             {today: reality{serial: 1}, adjust: func(o *run.Options) { o.Drift.AllowStateChange = true }, want: "plan, fresh new plugin: applied", says: "state was written"},
+		"a provider that is not covered": {
+			adjust: func(o *run.Options) {
+				young(o)
+				o.Getenv = func(name string) string { return map[string]string{"KUBE_TOKEN": "set"}[name] }
+			},
+			want: "approved old: applied", says: "token of provider kubernetes will not be kept alive, because KUBE_TOKEN is set",
+		},
+		"an altered zip":            {then: reality{zip: "altered"}, today: reality{zip: "altered"}, adjust: young, want: "plan: refused"},
+		"where no plan may be made": {then: reality{zip: "altered"}, adjust: never, want: ": refused"},
+		"the approved zip":          {then: reality{zip: onDisk}, adjust: young, want: "approved old plugin: applied"},
 		"no program for the plugin": {adjust: func(o *run.Options) { young(o); o.Self = "" }, want: "approved old: applied", says: "no token will be kept alive"},
 
 		"never: a read":              {adjust: never, want: "approved old read plugin: applied"},
@@ -210,6 +239,8 @@ func TestRenewal(t *testing.T) {
 		"nor is a saved state":            {today: reality{serial: 1}, adjust: young, failures: []string{"Invalid"}, want: "approved old plugin: failed"},
 
 		"conflicts: a new AMI":         {today: reality{ami: "next"}, adjust: check(run.CheckConflicts), want: "targeted plan, approved new plugin: applied", says: "after a check found no conflict"},
+		"conflicts: no -target":        {today: reality{targetError: "Moved resource instances excluded"}, adjust: check(run.CheckConflicts), want: "targeted plan, plan, approved new plugin: applied"},
+		"conflicts: a lock":            {today: reality{targetError: "Error acquiring the state lock"}, adjust: check(run.CheckConflicts), want: "targeted plan: failed"},
 		"conflicts: an edit":           {today: reality{roles: "edited"}, adjust: check(run.CheckConflicts), want: "targeted plan: refused"},
 		"conflicts: an ignored edit":   {today: reality{roles: "edited"}, adjust: func(o *run.Options) { ignoreRoles(o); o.Check = run.CheckConflicts }, want: "targeted plan, approved new plugin: applied"},
 		"conflicts: a used approval":   {today: reality{serial: 1}, adjust: check(run.CheckConflicts), want: "targeted plan: refused"},

@@ -28,6 +28,7 @@ type Engine interface {
 	States(ctx context.Context, plan *planfile.Plan, printed []byte) ([]planfile.State, error)
 	AddSensitivity(ctx context.Context, plan *planfile.Plan) error
 	OnDisk(plan *planfile.Plan) *planfile.Plan
+	HashOf(path string) string
 	LikelierDir(plan *planfile.Plan, planPath string) string
 	Bare() bool
 	Rescue(state []byte) (path string, err error)
@@ -119,8 +120,12 @@ func (r *run) loop(ctx context.Context) *stop {
 	}
 	for {
 		plan, stop := r.nextPlan(ctx)
-		if stop != nil || r.DryRun {
+		if stop != nil {
 			return stop
+		}
+		r.announceUncovered(plan)
+		if r.DryRun {
+			return nil
 		}
 		round := r.apply(ctx, plan)
 		if round.rejected {

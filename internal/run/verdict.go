@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
@@ -15,6 +16,11 @@ type stop struct {
 	differences []report.Difference
 	errors      []report.Error
 	advice      []string
+}
+
+// onlyUnknownErrors reports whether Terraform failed, and with no error that tfreplan knows the cause of.
+func (s *stop) onlyUnknownErrors() bool {
+	return len(s.errors) > 0 && !slices.ContainsFunc(s.errors, func(e report.Error) bool { return e.Kind != string(applylog.Other) })
 }
 
 func interrupted() *stop { return &stop{reason: "A signal stopped the run."} }

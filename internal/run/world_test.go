@@ -218,6 +218,7 @@ func (w *world) AddSensitivity(_ context.Context, plan *planfile.Plan) error {
 func (w *world) Prepare(context.Context, *planfile.Plan) error { return nil }
 func (w *world) OnDisk(plan *planfile.Plan) *planfile.Plan     { return plan }
 func (w *world) LikelierDir(*planfile.Plan, string) string     { return "" }
+func (w *world) HashOf(string) string                          { return "" }
 func (w *world) Bare() bool                                    { return false }
 func (w *world) Rescue([]byte) (string, error)                 { panic("the model prints no state") }
 func (w *world) Print(string)                                  {}

@@ -3,6 +3,7 @@ package drift
 import (
 	"slices"
 
+	"github.com/tfreplan/tfreplan/pkg/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
@@ -79,7 +80,7 @@ func (c comparer) conflictsOf(s step, stored map[string]planfile.Object) (findin
 		switch {
 		case c.ignores(a.Address, d.path):
 			found = tolerate(report.Ignored, a.Address, ignoredMessage)
-		case writes(a, d.path):
+		case writes(a, d.path), value.HasPrefix(d.path, value.Path{liveCopies[a.Type]}):
 			found = drifted(report.OldValue, a.Address, oldValueMessage)
 		case writes(a, d.path[:min(1, len(d.path))]):
 			found = drifted(report.MovedOn, a.Address, "has changed in a block that the approved update writes, which could put the old value back")

@@ -81,6 +81,19 @@ func TestConflictsOfAnObject(t *testing.T) {
 	}
 }
 
+// kubectl_manifest shows an edit on the cluster only as another fingerprint, which no update names.
+func TestConflictsOfAManifest(t *testing.T) {
+	const before = `{"yaml_body": "old", "live_manifest_incluster": "print", "live_uid": "uid"}`
+	for changed, want := range map[string]string{`"print"`: "old-value live_manifest_incluster", `"uid"`: "identity live_uid"} {
+		plan := func(before string) *planfile.Plan {
+			return planOf(fixture.Change("kubectl_manifest.z", planfile.Update, before, strings.Replace(before, "old", "new", 1)))
+		}
+		if got := brief(drift.Conflicts(plan(before), plan(strings.Replace(before, changed, `"another"`, 1)), drift.Options{}).Differences); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestConflictsNeedsEachObjectRefreshed(t *testing.T) {
 	fresh := planOf()
 	fresh.State.Objects = []planfile.Object{fixture.Object("x_y.z", `{"id": "1", "a": 1}`)}

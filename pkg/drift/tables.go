@@ -12,7 +12,7 @@ import (
 // This file holds what the comparison knows about providers. One more case is one more row.
 
 // identityPaths are where an object keeps what tells it from another one of the same name.
-var identityPaths = []value.Path{{"id"}, {"uid"}, {"metadata", "uid"}, {"metadata", "0", "uid"}, {"object", "metadata", "uid"}}
+var identityPaths = []value.Path{{"id"}, {"uid"}, {"live_uid"}, {"metadata", "uid"}, {"metadata", "0", "uid"}, {"object", "metadata", "uid"}}
 
 // bookkeeping lists the attributes that a server keeps up by itself. No configuration sets them,
 // so an apply cannot put an old value of one back. A row holds for the resource types that start
@@ -41,6 +41,10 @@ func isBookkeeping(resourceType string, path value.Path) bool {
 	}
 	return false
 }
+
+// liveCopies names the attribute into which a provider reads an object back, where that is not the
+// attribute that an update changes. Any update of such an object sends all of it.
+var liveCopies = map[string]string{"kubectl_manifest": "live_manifest_incluster"}
 
 // isResourceVersion knows the counter that the API server raises on any write by anyone.
 func isResourceVersion(path value.Path) bool {

@@ -38,9 +38,11 @@ func (p *Plan) TakeFrom(fresh *planfile.Plan, freshFile []byte, matched bool) er
 		now[c.Address] = append(now[c.Address], c)
 	}
 	for _, source := range slices.Sorted(maps.Keys(now)) {
-		if rotated := pair(p.credentialsOf(source), now[source]); len(rotated) > 0 && p.credentialsUsedFor(source) != 0 {
+		rotated := pair(p.credentialsOf(source), now[source])
+		if len(rotated) > 0 && p.credentialsUsedFor(source) != 0 {
 			p.edits.swaps = append(p.edits.swaps, rotated...)
 		}
+		p.rotated = append(p.rotated, rotated...)
 		p.issued = append(p.issued, now[source]...)
 	}
 	return p.takeLogins(fresh)
@@ -124,6 +126,17 @@ func (p *Plan) SetVariable(name, secret string) error {
 		p.edits.swaps = append(p.edits.swaps, swap{source: "var." + name, old: old, new: secret})
 	}
 	return nil
+}
+
+// NeededSources returns the data sources that a fresh plan with -target has to read, for TakeFrom to
+// find all that it takes: those whose credentials are in use, and those that a provider logs in with.
+func (p *Plan) NeededSources() (addresses []string) {
+	for _, object := range p.original.State.Objects {
+		if object.Data && (p.usedFor(object.Address, nil)&forLogin != 0 || p.credentialsUsedFor(object.Address) != 0) {
+			addresses = append(addresses, object.Address)
+		}
+	}
+	return addresses
 }
 
 // Ending returns the data sources whose credentials pending work needs, and which have too little

@@ -119,6 +119,55 @@ func TestPuttingACredentialIntoSteps(t *testing.T) {
 	}
 }
 
+// Karpenter's own example has a registry password under ignore_changes.
+func TestAnIgnoredArgumentDoesNotUseItsCredential(t *testing.T) {
+	for ignored, usable := range map[string]bool{"password": true, "values": false} {
+		plan := stack(oldToken, "", sources+kubernetes+"resource \"helm_release\" \"a\" {\npassword = local.token\nlifecycle { ignore_changes = ["+ignored+"] }\n}")
+		addChange(plan, "helm_release.a", planfile.Update, `{"password": "stored", "values": "old"}`, `{"password": "stored", "values": "new"}`)
+		p := open(plan)
+		if err := put(t, p, fmt.Sprintf(`{"token": %q}`, newToken)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := p.Bytes(); (err == nil) != usable || open(plan).ReadAgain(p.source(auth)) != usable {
+			t.Errorf("ignoring %s: got %v", ignored, err)
+		}
+	}
+}
+
+func TestNeededSources(t *testing.T) {
+	plan := stack(oldToken, "", sources+`
+data "aws_ssm_parameter" "login" {}
+data "aws_ssm_parameter" "host" {}
+provider "kubernetes" {
+  password = data.aws_ssm_parameter.login.value
+  host     = data.aws_ssm_parameter.host.value
+}
+output "token" { value = local.token }`)
+	addObject(plan, "data.aws_ssm_parameter.login", `{"value": "a"}`)
+	addObject(plan, "data.aws_ssm_parameter.host", `{"value": "b"}`)
+	addObject(plan, "data.aws_eks_cluster_auth.idle", fmt.Sprintf(`{"token": %q}`, newToken))
+	plan.Outputs = []planfile.Change{{Address: "output.token", Action: planfile.Create, After: oldToken}}
+	if got := fmt.Sprint(open(plan).NeededSources()); got != "["+auth+" data.aws_ssm_parameter.login]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAMintIsGivenTheFreshPlansCredentialAsItsArgument(t *testing.T) {
+	build := func(token string) *planfile.Plan {
+		plan := stack(token, "", sources+`data "external" "exchange" { query = local.token }`)
+		addObject(plan, "data.external.exchange", fmt.Sprintf(`{"query": %q}`, token))
+		return plan
+	}
+	p := open(build(oldToken))
+	if err := takeFrom(p, build(newToken)); err != nil {
+		t.Fatal(err)
+	}
+	file, _, err := p.source("data.external.exchange").MintingPlan(p.file, nil, "dir")
+	if text := addedText(p.original, mustParse(t, file, err), ""); !strings.Contains(text, newToken) {
+		t.Errorf("got %s", text)
+	}
+}
+
 func TestAStepMustComeOutAsInTheFreshPlan(t *testing.T) {
 	build := func(token, data string) *planfile.Plan {
 		plan := stack(token, "", sources+kubernetes)

@@ -122,7 +122,23 @@ func (o *origins) ofExpression(in modulePath, text string) []reference {
 // ofValue returns a function that gives what can reach a part of the new value of a step or output.
 func (o *origins) ofValue(change planfile.Change) func(value.Path) []reference {
 	block := o.world().Block(change.Address)
-	return func(path value.Path) []reference { return o.search.In(block.At(change.After, path)) }
+	// Under ignore_changes, an update keeps the stored value whatever the configuration gives.
+	isIgnored := func(name string) bool {
+		return change.Action == planfile.Update && o.config.IgnoresChanges(change.Address, value.Path{name}) &&
+			value.Equal(value.At(change.Before, name), value.At(change.After, name))
+	}
+	return func(path value.Path) (references []reference) {
+		switch names := value.Keys(change.After); {
+		case len(path) > 0 && isIgnored(path[0]):
+		case len(path) > 0 || !slices.ContainsFunc(names, isIgnored):
+			references = o.search.In(block.At(change.After, path))
+		default:
+			for _, name := range slices.DeleteFunc(names, isIgnored) {
+				references = append(references, o.search.In(block.At(change.After, value.Path{name}))...)
+			}
+		}
+		return references
+	}
 }
 
 // ofStep returns what can reach the arguments of a step, or the provisioners that it runs.

@@ -32,6 +32,8 @@ type Plan struct {
 
 	// frozen are the credentials in the original, and issued those that were read since.
 	frozen, issued []credential.Credential
+	// rotated are all the credentials that a fresh plan has others for, whether or not the copy needs them.
+	rotated []swap
 	// matched holds the strings in each step of a fresh plan that matched the original, if there is one.
 	matched map[string]map[string]bool
 

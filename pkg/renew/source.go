@@ -86,7 +86,8 @@ func (p *Plan) findArguments(s *Source, b block) {
 		if !found || value.HasUnknown(argument) {
 			return
 		}
-		arguments[name] = argument
+		// A source may issue its token in exchange for another one, which has to be alive.
+		arguments[name] = replaced(argument, replacer(p.rotated, ""))
 	}
 	s.arguments = arguments
 }
