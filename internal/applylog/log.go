@@ -63,6 +63,7 @@ type Log struct {
 	latest   time.Time
 	held     []Diagnostic // not yet shown
 	withhold bool
+	finished bool
 	stray    []string // the lines that were not events
 }
 
@@ -78,6 +79,13 @@ func (l *Log) Stdout() io.Writer { return &l.streams[0] }
 
 // Stderr is Stdout for standard error.
 func (l *Log) Stderr() io.Writer { return &l.streams[1] }
+
+// Finished reports whether the command has printed its closing summary, such as "Apply complete!", and no error.
+func (l *Log) Finished() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.finished && len(l.Errors) == 0
+}
 
 type stream struct {
 	log     *Log
@@ -190,6 +198,7 @@ func (l *Log) read(line []byte) {
 	case e.Type == "diagnostic":
 		l.held = append(l.held, e.Diagnostic)
 	case e.Type == "change_summary" && len(l.Errors) == 0: // warnings come before "Apply complete!"
+		l.finished = true
 		l.showHeld()
 		fallthrough
 	default:

@@ -82,6 +82,8 @@ func New(config Config) *Engine {
 type Output interface {
 	Stdout() io.Writer
 	Stderr() io.Writer
+	// Finished reports whether what a plan or an apply printed shows that it succeeded.
+	Finished() bool
 }
 
 // flags returns the settings for a command: the user's, over those from the environment.
@@ -130,7 +132,11 @@ func (e *Engine) runner(ctx context.Context, plan *planfile.Plan, args []string,
 			return err
 		}
 		j.Outputs = outputs
-		return e.start(ctx, j, out.Stdout(), out.Stderr())
+		// A wrapper script can lose the exit status, as `terraform "$@" | tee log` does.
+		if err = e.start(ctx, j, out.Stdout(), out.Stderr()); err == nil && !out.Finished() {
+			return fmt.Errorf("%s ended with exit status 0, but its output does not show that %s finished", j.Program, plan.Tool)
+		}
+		return err
 	}
 }
 

@@ -17,6 +17,7 @@ type discarded struct{}
 
 func (discarded) Stdout() io.Writer { return io.Discard }
 func (discarded) Stderr() io.Writer { return io.Discard }
+func (discarded) Finished() bool    { return true }
 
 // unsavingTerraform does what Terraform does when it cannot save a state: it writes the file $SAVE to errored.tfstate.
 const unsavingTerraform = `#!/bin/sh
