@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -55,10 +56,10 @@ type Engine struct {
 	// unrestored are the files that a re-plan overwrote and that could not be put back.
 	unrestored []output
 	running    sync.WaitGroup
-	// supervisors counts the running commands that have one.
-	supervisors atomic.Int32
-	hasApplied  atomic.Bool
-	closed      bool
+	// sweeper removes scratch if tfreplan is killed. It is nil if it has not been started.
+	sweeper    *exec.Cmd
+	hasApplied atomic.Bool
+	closed     bool
 }
 
 var stateFlag = regexp.MustCompile(`^--?state(-out)?(=|$)`)

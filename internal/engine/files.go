@@ -191,6 +191,7 @@ func (e *Engine) writeScratch(pattern string, data []byte) (path string, err err
 		if e.scratch, err = os.MkdirTemp(parent, "tfreplan-"); err != nil {
 			return "", err
 		}
+		e.sweeper = startSweeper(e.Self, e.scratch)
 	}
 	return writeNew(e.scratch, pattern, data)
 }
@@ -213,6 +214,7 @@ func (e *Engine) Close() error {
 	e.closed = true
 	e.mu.Unlock()
 	e.running.Wait()
+	defer endSweeper(e.sweeper)
 	unrestored := e.restore(nil)
 	if err := os.RemoveAll(e.scratch); err != nil {
 		return errors.Join(unrestored, fmt.Errorf("cannot remove temporary files, which hold secrets: %w", err))
@@ -220,13 +222,13 @@ func (e *Engine) Close() error {
 	return unrestored
 }
 
-// Abandon is Close for a process that has to exit at once. A command that is running is left
-// to its supervisor, which cancels it and tidies up. It reports whether any apply was started.
+// Abandon is Close for a process that has to exit at once. A command that is running is left to
+// its supervisor, and the private directory to the sweeper. It reports whether any apply was started.
 func (e *Engine) Abandon() (hasApplied bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.closed = true
-	if e.supervisors.Load() == 0 {
+	if e.sweeper == nil {
 		_ = os.RemoveAll(e.scratch) // there is no time to report a failure
 	}
 	return e.hasApplied.Load()

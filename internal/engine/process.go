@@ -24,7 +24,7 @@ type job struct {
 	Env     []string
 	// Kill makes a cancel end the command at once. It is for one that holds no lock and writes no state.
 	Kill bool
-	// Scratch and Outputs are what the supervisor tidies up if tfreplan is killed.
+	// Scratch is the private directory, and Outputs are the files to put back if tfreplan is killed.
 	Scratch string
 	Outputs []output
 }
@@ -78,9 +78,7 @@ func (e *Engine) start(ctx context.Context, j job, stdout, stderr io.Writer) err
 	}
 	defer e.running.Done()
 	execute := j.execute
-	if e.Self != "" && !j.Kill {
-		e.supervisors.Add(1)
-		defer e.supervisors.Add(-1)
+	if e.Self != "" {
 		execute = supervised{j, e.Self}.execute
 	}
 	switch code, err := execute(ctx, stdout, stderr); {

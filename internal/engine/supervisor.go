@@ -7,7 +7,10 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync/atomic"
+
+	"github.com/gofrs/flock"
 )
 
 // SuperviseCommand is the hidden command of tfreplan that calls Supervise.
@@ -20,7 +23,11 @@ import (
 //	tfreplan ──stdin──▶ tfreplan __supervise ──▶ terraform ──▶ providers
 //
 // It reads the job from its standard input. Anything more on that pipe is a cancel. If the
-// pipe closes, tfreplan is dead: that is a cancel too, and the supervisor then tidies up.
+// pipe closes, tfreplan is dead, and that is a cancel too.
+//
+// tfreplan may also be killed between two commands, as while it waits for a cluster. So one
+// more such process, the sweeper, lives as long as the private directory. Its job has no program.
+// Once tfreplan is dead and the supervisors have ended, it removes the directory.
 const SuperviseCommand = "__supervise"
 
 // supervised is a job that the program self runs for us.
@@ -47,14 +54,51 @@ func (s supervised) execute(ctx context.Context, stdout, stderr io.Writer) (int,
 	return wait(cmd)
 }
 
+// startSweeper returns nil if there can be none, which matters only if tfreplan is killed.
+func startSweeper(self, scratch string) *exec.Cmd {
+	cmd := exec.Command(self, SuperviseCommand)
+	isolate(cmd)
+	pipe, err := cmd.StdinPipe() // cmd keeps it open
+	if err != nil || cmd.Start() != nil {
+		return nil
+	}
+	_ = gob.NewEncoder(pipe).Encode(job{Scratch: scratch}) // this fails only if it has ended
+	return cmd
+}
+
+func endSweeper(cmd *exec.Cmd) {
+	if cmd != nil && cmd.Process.Kill() == nil {
+		_ = cmd.Wait() // it reports the kill
+	}
+}
+
+// inUse is the lock that each supervisor shares and that the sweeper waits for.
+func inUse(scratch string) *flock.Flock { return flock.New(filepath.Join(scratch, "in-use")) }
+
+// sweep removes the private directory. Nobody is left to hear of a failure.
+func sweep(scratch string) {
+	lock := inUse(scratch)
+	_, _ = lock.Lock(), lock.Close()
+	_ = os.RemoveAll(scratch)
+}
+
 // Supervise runs the job that comes in on stdin, and returns its exit code.
 // The end of the context counts as a cancel.
 func Supervise(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) int {
 	var j job
 	messages := gob.NewDecoder(stdin)
-	if err := messages.Decode(&j); err != nil || len(j.Args) == 0 {
+	if err := messages.Decode(&j); err != nil || len(j.Args) == 0 && j.Scratch == "" {
 		_, _ = fmt.Fprintln(stderr, "Error: only tfreplan itself runs", SuperviseCommand)
 		return 1
+	}
+	if len(j.Args) == 0 {
+		_, _ = io.Copy(io.Discard, stdin) // until tfreplan is dead
+		sweep(j.Scratch)
+		return 0
+	}
+	if lock := inUse(j.Scratch); j.Scratch != "" {
+		_ = lock.RLock() // without it, the directory may go a little early
+		defer lock.Close()
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -69,9 +113,7 @@ func Supervise(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) i
 
 	code, err := j.execute(ctx, lenientWriter{stdout}, lenientWriter{stderr})
 	if orphaned.Load() {
-		// Nobody is left to hear of a failure.
-		_ = putBack(j.Outputs)
-		_ = os.RemoveAll(j.Scratch)
+		_ = putBack(j.Outputs) // nobody is left to hear of a failure
 	}
 	if err != nil {
 		_, _ = fmt.Fprintln(stderr, "Error:", err)
