@@ -46,8 +46,8 @@ type Engine struct {
 	Config
 	// ambient holds what is harmless in TF_CLI_ARGS and its kin, by variable.
 	ambient map[string]Flags
-	// unsupported is set if one of them asks for what cannot be dropped in silence.
-	unsupported error
+	// dropped holds the rest of their arguments.
+	dropped map[string][]string
 
 	mu       sync.Mutex
 	scratch  string
@@ -62,21 +62,43 @@ type Engine struct {
 	closed     bool
 }
 
-var stateFlag = regexp.MustCompile(`^--?state(-out)?(=|$)`)
-
 // New returns an Engine, which must be closed.
 func New(config Config) *Engine {
-	e := &Engine{Config: config, ambient: map[string]Flags{}, files: map[*planfile.Plan]*savedPlan{}, programs: map[release]string{}}
+	e := &Engine{
+		Config: config, ambient: map[string]Flags{}, dropped: map[string][]string{},
+		files: map[*planfile.Plan]*savedPlan{}, programs: map[release]string{},
+	}
 	for _, entry := range os.Environ() {
 		if name, text, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "TF_CLI_ARGS") {
-			var dropped []string
-			e.ambient[name], dropped = ParseFlags(strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(text)))
-			if (name == "TF_CLI_ARGS" || name == "TF_CLI_ARGS_apply") && slices.ContainsFunc(dropped, stateFlag.MatchString) {
-				e.unsupported = fmt.Errorf("%s has -state or -state-out, which tfreplan does not support. Name the state's file in a `backend \"local\"` block", name)
-			}
+			e.ambient[name], e.dropped[name] = ParseFlags(strings.Fields(strings.NewReplacer(`"`, "", "'", "").Replace(text)))
 		}
 	}
 	return e
+}
+
+// weightyFlag matches the flags that can change what the apply of a saved plan does, with their values.
+var weightyFlag = regexp.MustCompile(`(?:^| )--?(state|state-out|var|var-file)[= ](\S+)`)
+
+// checkDropped finds an argument in TF_CLI_ARGS that cannot be dropped in silence. Without the
+// value of an ephemeral variable, for example, OpenTofu would apply that variable's default.
+func (e *Engine) checkDropped(plan *planfile.Plan) error {
+	for _, source := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_apply"} {
+		for _, match := range weightyFlag.FindAllStringSubmatch(strings.Join(e.dropped[source], " "), -1) {
+			flag, assignments := match[1], []byte(match[2])
+			switch flag {
+			case "state", "state-out":
+				return fmt.Errorf("%s has -state or -state-out, which tfreplan does not support. Name the state's file in a `backend \"local\"` block", source)
+			case "var-file":
+				assignments, _ = os.ReadFile(e.Resolve(match[2])) // a missing file sets nothing
+			}
+			for _, name := range slices.Sorted(maps.Keys(plan.Variables)) {
+				if plan.Variables[name].Ephemeral && regexp.MustCompile(`(?m)(^|[{,])\s*"?`+regexp.QuoteMeta(name)+`"?\s*[=:]`).Match(assignments) {
+					return fmt.Errorf("%s sets the ephemeral variable %q with -%s, which tfreplan does not pass on. Set TF_VAR_%[2]s instead", source, name, flag)
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // Output takes what a command prints.

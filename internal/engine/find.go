@@ -45,8 +45,8 @@ var oldest = map[planfile.Tool]string{planfile.Terraform: "1.3", planfile.OpenTo
 
 // Prepare finds or installs the program that made a plan.
 func (e *Engine) Prepare(ctx context.Context, plan *planfile.Plan) error {
-	if e.unsupported != nil {
-		return e.unsupported
+	if err := e.checkDropped(plan); err != nil {
+		return err
 	}
 	if !IsVersion(plan.Version) {
 		return fmt.Errorf("the plan says that version %.40q made it, which is not a version", plan.Version)
