@@ -25,19 +25,19 @@ func Advise(kind Kind, d Diagnostic, s Subject) []string {
 	switch kind {
 	case Unauthorized:
 		return []string{
-			"The cluster rejected the token. If the token was new, the role that this step runs as is not mapped in the cluster; " +
-				"see which one it is with `aws sts get-caller-identity`.",
-			"Map it with `aws eks create-access-entry --cluster-name CLUSTER --principal-arn ROLE_ARN`, or in the aws-auth config map.",
+			"The cluster rejected the token. If the token was new, the role that made it is not mapped in the cluster, or that role's session has ended. " +
+				"On EKS it is the role in the AWS provider's assume_role, or else the one that `aws sts get-caller-identity` prints.",
+			"On EKS, map the role with `aws eks create-access-entry --cluster-name CLUSTER --principal-arn ROLE_ARN`, or in the aws-auth config map.",
 		}
 	case Forbidden:
 		return []string{
 			"The cluster knows the role, but it lacks rights: " + cmp.Or(lacking.FindString(text), "see the error above") + ".",
-			"Grant them with `aws eks associate-access-policy --cluster-name CLUSTER --principal-arn ROLE_ARN --policy-arn POLICY_ARN --access-scope type=cluster`, or with a role binding.",
+			"Grant them with a role binding or, on EKS, with `aws eks associate-access-policy --cluster-name CLUSTER --principal-arn ROLE_ARN --policy-arn POLICY_ARN --access-scope type=cluster`.",
 		}
 	case Unreachable:
 		return []string{
-			"The cluster's endpoint does not answer from here. Check that this runner may reach it (private endpoint, allowed CIDRs, security group, DNS) with " +
-				"`aws eks describe-cluster --name CLUSTER --query cluster.resourcesVpcConfig`. For a slow new cluster, raise --settle-timeout.",
+			"The cluster's endpoint does not answer from here. Check that this runner may reach it (private endpoint, allowed CIDRs, security group, DNS). " +
+				"On EKS, `aws eks describe-cluster --name CLUSTER --query cluster.resourcesVpcConfig` shows those. For a slow new cluster, raise --settle-timeout.",
 		}
 	case Unconfigured:
 		return []string{

@@ -30,6 +30,8 @@ func TestClassify(t *testing.T) {
 		{kubernetes, `Post "https://127.0.0.1:20000/api/v1/namespaces/a/configmaps": net/http: TLS handshake timeout`, "", applylog.Unreachable},
 		{kubernetes, `Post "http://localhost/api/v1/namespaces/a/configmaps": dial tcp 127.0.0.1:80: connect: connection refused`, "", applylog.Unconfigured},
 		{kubernetes, `configmaps "aws-auth" already exists`, "", applylog.AlreadyExists},
+		{kubernetes, `object is being deleted: namespaces "a" already exists`, "", applylog.Other},
+		{helm, "installation failed", `configmaps "a" already exists`, applylog.Other},
 		{kubernetes, "Error waiting for operation to complete", "Unauthorized", applylog.Unrecorded},
 		{kubernetes, "Cannot create resource that already exists", `resource "a/b" already exists`, applylog.Unrecorded},
 		{kubernetes, "local-exec provisioner error", "Error running command 'false': exit status 1. Output: Error: Unauthorized", applylog.Other},

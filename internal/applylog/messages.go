@@ -74,6 +74,8 @@ var messages = []struct {
 	{Other, true, regexp.MustCompile(`Error locating chart|could not download chart|OCI Registry Login|could not login to OCI|failed calling webhook`)},
 	{Unconfigured, true, regexp.MustCompile(`"http://localhost[/"]|(\[::1\]|127\.0\.0\.1):80: |no configuration has been provided|no client config`)},
 	{Unrecorded, true, regexp.MustCompile(`Error waiting for operation to complete|Cannot create resource that already exists`)},
+	// An import would not help: the object is on its way out, or is one of a chart's and not the release.
+	{Other, true, regexp.MustCompile(`object is being deleted: |"[^"]+" already exists.* with (\S+\.)?helm_release\.`)},
 	{AlreadyExists, true, regexp.MustCompile(`"[^"]+" already exists`)},
 	{Tainted, true, regexp.MustCompile(`Unexpected Identity Change.*Current Identity: \S+ "kind":cty.NullVal`)},
 	{HelmPending, true, regexp.MustCompile(`cannot re-use a name|another operation \S* ?is in progress`)},
