@@ -68,6 +68,6 @@ func (a *app) inspect(cmd *cobra.Command, args []string) error {
 		_, err = a.stdout.Write(render.JSON(inspection, a.scrubber))
 		return err
 	}
-	a.out.Result(render.Inspection(inspection, opts.Now))
+	a.out.Result(render.Inspection(inspection, opts.Now, run.Check(a.settings.check) == run.CheckAll))
 	return nil
 }

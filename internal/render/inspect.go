@@ -8,8 +8,8 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
-// Inspection is the text of `tfreplan inspect`.
-func Inspection(i report.Inspection, now time.Time) string {
+// Inspection is the text of `tfreplan inspect`. checksAll says that any drift would stop an apply.
+func Inspection(i report.Inspection, now time.Time, checksAll bool) string {
 	plan := i.Plan
 	imports := ""
 	if plan.Import > 0 {
@@ -40,15 +40,19 @@ func Inspection(i report.Inspection, now time.Time) string {
 	}))
 	text += section("Permanent fix", listed(i.Advice, func(line string) string { return "* " + line }))
 	text += section("Why", listed(i.Reasons, func(r report.Reason) string { return r.Text }))
+	replan := "plan again, and go ahead only if the new plan matches this one."
+	if !checksAll {
+		replan = "plan again, and go ahead unless that shows something that --check refuses."
+	}
 	switch {
 	case i.Obstacle != "":
 		return text + "\ntfreplan: an apply now would fail. " + i.Obstacle
 	case i.Path == report.Replan:
-		return text + "\ntfreplan: an apply now would plan again, and go ahead only if the new plan matches this one."
+		return text + "\ntfreplan: an apply now would " + replan
 	case i.Reasons[0].Code == "young":
-		return text + "\ntfreplan: an apply now would use this plan as it is. Past --max-age it will plan again, and go ahead only if the new plan matches."
+		return text + "\ntfreplan: an apply now would use this plan without planning again. Past --max-age it will " + replan
 	default:
-		return text + "\ntfreplan: an apply now would use this plan as it is."
+		return text + "\ntfreplan: an apply now would use this plan without planning again."
 	}
 }
 

@@ -16,7 +16,7 @@ var headlines = map[report.Outcome]string{
 	report.DryRun:     "dry run, the approved plan would be applied",
 	report.Failed:     "failed, nothing was changed",
 	report.Refused:    "refused, nothing was changed",
-	report.Incomplete: "incomplete, only part of the plan was applied",
+	report.Incomplete: "incomplete, the apply did not finish",
 }
 
 // Markdown is a run's result as a pull request comment. The verdict and the project come

@@ -57,7 +57,7 @@ repoConfig: |
         steps:
           - init
           - plan
-          - run: tfreplan inspect
+          - run: tfreplan inspect --check=conflicts
       apply:
         steps:
           - run: tfreplan apply --check=conflicts
