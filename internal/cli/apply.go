@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/internal/ci"
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/render"
@@ -22,10 +24,11 @@ func (a *app) applyCommand() *cobra.Command {
 		Short: "Apply an approved plan, with new credentials where its own may be dead",
 		Long: `Apply an approved plan. PLAN defaults to $PLANFILE.
 
-A young plan, or one with no cluster changes, is applied as it is. Otherwise a
+A young plan, or one with no cluster changes, is applied at once. Otherwise a
 new plan is made first, and the approved plan is applied, with new credentials,
-only if the two match. Cluster tokens are renewed for as long as the apply runs.
-If a new cluster is not ready, the rest is finished from a new plan that matches.
+only if the two match; --check says how closely. Cluster tokens are renewed for
+as long as the apply runs. If a new cluster is not ready, the rest is finished
+from a new plan that matches.
 
 Exit codes:
   0  applied (or, with --dry-run, the checks passed)
@@ -68,7 +71,7 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 	if host != nil {
 		usage = cmp.Or(usage, host.Start(step))
 	}
-	files, err := a.openResultFiles(planPath)
+	files, err := a.openResultFiles(cmd.Context(), planPath)
 
 	var result *report.Report
 	if err = cmp.Or(usage, err); err == nil {
@@ -79,6 +82,7 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 		result.Summary = run.Sentence(err) + " Nothing was changed."
 	}
 	result.Started, result.Directory = started, ci.Directory(os.Getenv, config.Dir)
+	result.Advice = append(result.Advice, adviseWorkspace(result)...)
 	if isUnit(config) {
 		result.Advice = append(result.Advice, adviseTerragrunt(result.Advice)...)
 	}
@@ -102,6 +106,14 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 		return
 	}
 	verdict()
+}
+
+// adviseWorkspace keeps a user from running an advised command, such as `state push`, on another workspace's state.
+func adviseWorkspace(result *report.Report) []string {
+	if result.Plan == nil || cmp.Or(result.Plan.Workspace, "default") == "default" || !slices.ContainsFunc(result.Advice, terraformCommand.MatchString) {
+		return nil
+	}
+	return []string{"Run these commands in the plan's workspace, with `export TF_WORKSPACE=" + applylog.ShellQuote(result.Plan.Workspace) + "`."}
 }
 
 func (a *app) runApply(ctx context.Context, config engine.Config, planPath string) (*report.Report, error) {
