@@ -218,6 +218,10 @@ func (l *Log) hush(e *event) {
 	if l.hushed[d.Address] && strings.HasSuffix(d.Summary, "provisioner error") {
 		d.Detail = strings.TrimSpace(exitStatus.FindString(d.Detail) + " (The command and its output are not shown, since they hold a sensitive value.)")
 	}
+	// Terraform's text would have the user copy the state from the output, where we do not show it.
+	if l.Unsaved != nil && strings.HasPrefix(d.Summary, "Failed to persist state") {
+		d.Detail = "The state could be written neither to the backend nor to errored.tfstate."
+	}
 	if d.Range != nil && strings.Contains(d.Range.Filename, ".tfvars") {
 		d.Snippet = nil
 	}
