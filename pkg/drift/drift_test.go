@@ -89,14 +89,16 @@ func TestADeferredReadIsHeldToItsFirstResult(t *testing.T) {
 }
 
 func TestADestroyProvisionerReadsItsOwnObject(t *testing.T) {
-	plan := func(before string) *planfile.Plan {
-		p := planOf(fixture.Change("x_y.z", planfile.Delete, before, "null"))
-		p.Modules = fixture.Modules("", "resource \"x_y\" \"z\" {\nprovisioner \"local-exec\" {\nwhen = destroy\ncommand = self.used\n}\n}")
-		return p
-	}
-	for before, want := range map[string]string{`{"used": 1, "unused": 2}`: "", `{"used": 2, "unused": 1}`: "hidden-input used"} {
-		if got := brief(drift.Compare(plan(`{"used": 1, "unused": 1}`), plan(before), drift.Options{}).Differences); got != want {
-			t.Errorf("%s: got %q, want %q", before, got, want)
+	for address, block := range map[string]string{"x_y.z": `resource "x_y" "z" {`, "module.gone.x_y.z": "removed {\nfrom = module.gone.x_y.z"} {
+		plan := func(before string) *planfile.Plan {
+			p := planOf(fixture.Change(address, planfile.Delete, before, "null"))
+			p.Modules = fixture.Modules("", block+"\nprovisioner \"local-exec\" {\nwhen = destroy\ncommand = self.used\n}\n}")
+			return p
+		}
+		for before, want := range map[string]string{`{"used": 1, "unused": 2}`: "", `{"used": 2, "unused": 1}`: "hidden-input used"} {
+			if got := brief(drift.Compare(plan(`{"used": 1, "unused": 1}`), plan(before), drift.Options{}).Differences); got != want {
+				t.Errorf("%s at %s: got %q, want %q", before, address, got, want)
+			}
 		}
 	}
 }

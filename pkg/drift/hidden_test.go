@@ -172,6 +172,47 @@ variable "filled" {
 	}
 }
 
+// Each configuration is tried with "ok" for PART, where it must pass, and with "bad", where it must not.
+func TestWhereTheInstancesOrBlocksAreNotKnown(t *testing.T) {
+	const child = `
+variable "in" {}
+output "out" { value = var.in.PART }`
+	for _, config := range []string{
+		"module \"m\" {\nfor_each = yamldecode(file(\"a\"))\nin = merge(each.value, local.mix)\n}\n" + `resource "y_step" "s" { input = module.m["a"].out }`,
+		"module \"m\" {\ncount = length(file(\"a\"))\nin = local.d.list[count.index]\n}\n" + `resource "y_step" "s" { input = module.m[*].out }`,
+		"module \"m\" {\nfor_each = toset([\"a\"])\nin = { a = local.mix }[each.value]\n}\n" + `resource "y_step" "s" { input = module.m["a"].out }`,
+		"module \"m\" {\nin = local.mix\nlifecycle { enabled = fileexists(\"a\") }\n}\n" + `resource "y_step" "s" { input = module.m.out }`,
+		"resource \"y_step\" \"s\" {\ndynamic \"block\" {\nfor_each = fileset(\".\", \"*\")\ncontent {\nknown = local.mix.bad\ninner = local.mix.PART\n}\n}\n}",
+		"resource \"y_step\" \"s\" {\nblock { inner = local.mix.PART }\nblock { known = local.mix.bad }\n}",
+		"provider \"y\" {\nouter {\ninner { to = local.mix.PART }\ninner { to = 1 }\n}\n}",
+	} {
+		for part, flows := range map[string]bool{"ok": false, "bad": true} {
+			text := strings.ReplaceAll(config, "PART", part)
+			checkFlow(t, text, flows, hidden("y_step.s", "", sources+text, "m", strings.ReplaceAll(child, "PART", part)))
+		}
+	}
+}
+
+func TestAModuleOfUnknownInstancesReadsTheDataSourcesOfEach(t *testing.T) {
+	plan := func(result string) *planfile.Plan {
+		p := stepWith(`input = module.n["a"].out`, `{}`)
+		p.Modules[""].Files["n.tf"] = []byte(`module "n" { for_each = fileset(".", "*") }`)
+		p.Modules["n"] = fixture.Modules("n", "data \"x\" \"own\" {}\noutput \"out\" { value = data.x.own.used }")["n"]
+		p.State.Objects = append(p.State.Objects, fixture.Object(`module.n["a"].data.x.own`, result))
+		return p
+	}
+	for result, flows := range map[string]bool{`{"used": 1, "unused": 2}`: false, `{"used": 2, "unused": 1}`: true} {
+		checkFlow(t, result, flows, drift.Compare(plan(`{"used": 1, "unused": 1}`), plan(result), drift.Options{}).Differences)
+	}
+}
+
+func TestAModuleIsGivenAnInstanceOfAProvider(t *testing.T) {
+	for part, flows := range map[string]bool{"ok": false, "bad": true} {
+		call := `module "m" { providers = { y = y.by[local.mix.` + part + `] } }`
+		checkFlow(t, call, flows, hidden("module.m.y_step.s", "", sources+call, "m", `resource "y_step" "s" {}`))
+	}
+}
+
 func TestThroughModulesAndJSON(t *testing.T) {
 	const child = `
 variable "in" {}

@@ -126,6 +126,9 @@ func TestValues(t *testing.T) {
 		`[!local.loose.on || local.loose.n > 0]`:                              `[true]`,
 		`true ? 1 : (true ? null : "a")`:                                      `"1"`,
 		`[can(tolist(null)), can(tolist(tostring(null)))]`:                    `[true, false]`,
+		`[replace("a1", "/[0-9]/", ""), replace("a/", "/", "")]`:              `["a", "a"]`,
+		`[startswith("ab", "a"), endswith("ab", "a")]`:                        `[true, false]`,
+		`[anytrue([false, true]), alltrue([false, true])]`:                    `[true, false]`,
 		`[for a in [1, 2] : [for b in [0] : a]]`:                              `[[1], [2]]`,
 
 		// What we cannot be sure of.
