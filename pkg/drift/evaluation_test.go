@@ -1,6 +1,7 @@
 package drift_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strings"
 	"testing"
@@ -206,6 +207,54 @@ func TestANarrowedPlanCountsOnlyTheEphemeralResourcesThatItNeeds(t *testing.T) {
 			return p
 		}
 		checkFlow(t, body, flows, drift.Compare(plan(`{"host": "a"}`), plan(`{"host": "b"}`), drift.Options{Narrowed: true}).Differences)
+	}
+}
+
+func TestATemplateThatIsGivenANewToken(t *testing.T) {
+	const body = `key_wo = templatefile("a.tpl", { token = data.google_client_config.c.access_token })`
+	plan := func(token string) *planfile.Plan {
+		p, hash := stepWith(body, `{}`), sha256.Sum256([]byte(`cty.StringVal("login `+token+`")`))
+		p.State.Objects = append(p.State.Objects, fixture.Object("data.google_client_config.c", `{"access_token": "`+token+`"}`))
+		p.Changes[0].After = fixture.Value(`{"key_wo": null}`)
+		p.FunctionResults = map[string]string{"the call with " + token: string(hash[:])}
+		return p
+	}
+	for today, want := range map[string]string{
+		"login ${token}": "", "logout ${token}": "configuration", "login ${notafunction(token)}": "unverifiable", "login ${": "unverifiable",
+	} {
+		opts := drift.Options{ReadFile: func(string) ([]byte, error) { return []byte(today), nil }}
+		if got := brief(drift.Compare(plan("ya29.the-first-token"), plan("ya29.the-second-token"), opts).Differences); got != want {
+			t.Errorf("%s: got %q, want %q", today, got, want)
+		}
+	}
+}
+
+func TestAnUnknownStringThatStartsWithAFile(t *testing.T) {
+	plan := func(start string) *planfile.Plan {
+		p := stepWith(`input = "${file("a")}${y_other.o.id}"`, `{}`)
+		p.Changes[0].After = map[string]planfile.Value{"input": planfile.Unknown{Prefix: start}}
+		return p
+	}
+	for start, want := range map[string]string{"as approved": "", "edited": "new-value input"} {
+		if got := brief(drift.Compare(plan("as approved"), plan(start), drift.Options{}).Differences); got != want {
+			t.Errorf("%s: got %q, want %q", start, got, want)
+		}
+	}
+}
+
+func TestAnObjectThatThisRunMadeIsAnInputOfTheNextRound(t *testing.T) {
+	const body = `provisioner "p" { command = y_done.d[*] }`
+	approved := stepWith(body, `{}`)
+	approved.Changes = append(approved.Changes, fixture.Change("y_done.d", planfile.Create, "null", `{"id": "?", "name": "a", "labels": null}`))
+	progress := &drift.Progress{Work: map[string]drift.Work{"y_done.d": {Created: true}}}
+	for now, want := range map[string]string{
+		`{"id": "1", "name": "a", "labels": {}}`: "", `{"id": "1", "name": "edited", "labels": null}`: "hidden-input name",
+	} {
+		fresh := stepWith(body, `{}`)
+		fresh.State.Objects = append(fresh.State.Objects, fixture.Object("y_done.d", now))
+		if got := brief(drift.Compare(approved, fresh, drift.Options{Progress: progress}).Differences); got != want {
+			t.Errorf("%s: got %q, want %q", now, got, want)
+		}
 	}
 }
 
