@@ -13,6 +13,8 @@ type Subject struct {
 	Address         string
 	Name, Namespace string // of the object or release in the cluster
 	ImportID        string
+	// CreatesFirst is set for a replace that makes the new object while the old one is still there.
+	CreatesFirst bool
 	// RescuedState is the file in which tfreplan has kept a state that Terraform could only print.
 	RescuedState string
 }
@@ -45,6 +47,10 @@ func Advise(kind Kind, d Diagnostic, s Subject) []string {
 			fmt.Sprintf("Set host in the provider block, or plan and apply the cluster first with `%s plan -target=CLUSTER_ADDRESS`.", s.Program),
 		}
 	case AlreadyExists:
+		if s.CreatesFirst {
+			return []string{"The new object has the name of the one that it replaces, which create_before_destroy keeps until afterwards. " +
+				"Give the new one another name, or take create_before_destroy off it and off what depends on it."}
+		}
 		if strings.Contains(text, `"aws-auth"`) {
 			s.ImportID = "kube-system/aws-auth"
 			return []string{"EKS made the aws-auth config map first. " + s.importIt() + " Or manage only its keys, with kubernetes_config_map_v1_data."}

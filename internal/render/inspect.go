@@ -18,7 +18,7 @@ func Inspection(i report.Inspection, now time.Time, checksAll bool) string {
 	text := fmt.Sprintf("Plan by %s %s for workspace %s, made %s (age %s): %s%d to add, %d to change, %d to destroy.\n",
 		plan.Tool, plan.Version, cmp.Or(plan.Workspace, "(not known)"), plan.Created.Format(time.RFC3339),
 		time.Duration(plan.AgeSeconds)*time.Second, imports, plan.Create, plan.Update, plan.Delete)
-	text += section("Pending changes", listed(plan.Pending, func(p report.Pending) string {
+	text += section("Pending changes", whole(plan.Pending, func(p report.Pending) string {
 		line := fmt.Sprintf("%s: %d", p.Provider, p.Changes)
 		if p.Cluster {
 			line += " (cluster)"
@@ -28,18 +28,18 @@ func Inspection(i report.Inspection, now time.Time, checksAll bool) string {
 		}
 		return line
 	}))
-	text += section("Warnings", listed(i.Warnings, func(line string) string { return "* " + oneLine(line) }))
-	text += section("Frozen credentials", listed(plan.Credentials, func(c report.Credential) string {
+	text += section("Warnings", whole(i.Warnings, func(line string) string { return "* " + oneLine(line) }))
+	text += section("Frozen credentials", whole(plan.Credentials, func(c report.Credential) string {
 		return fmt.Sprintf("%s from %s, %s", c.Kind, c.Source, expiry(c.Expires, now))
 	}))
-	text += section("Cluster tokens during the apply", listed(i.Logins, func(l report.Login) string {
+	text += section("Cluster tokens during the apply", whole(i.Logins, func(l report.Login) string {
 		if l.KeptAlive {
 			return fmt.Sprintf("%s: kept alive, with new ones from %s", l.Provider, l.Source)
 		}
 		return fmt.Sprintf("%s: not kept alive, because %s", l.Provider, l.Reason)
 	}))
-	text += section("Permanent fix", listed(i.Advice, func(line string) string { return "* " + line }))
-	text += section("Why", listed(i.Reasons, func(r report.Reason) string { return r.Text }))
+	text += section("Advice", whole(i.Advice, func(line string) string { return "* " + line }))
+	text += section("Why", whole(i.Reasons, func(r report.Reason) string { return r.Text }))
 	replan := "plan again, and go ahead only if the new plan matches this one."
 	if !checksAll {
 		replan = "plan again, and go ahead unless that shows something that --check refuses."
@@ -54,6 +54,14 @@ func Inspection(i report.Inspection, now time.Time, checksAll bool) string {
 	default:
 		return text + "\ntfreplan: an apply now would use this plan without planning again."
 	}
+}
+
+// whole is listed with nothing left out. These lists are short, and the last line may be the one that matters.
+func whole[T any](items []T, line func(T) string) (lines []string) {
+	for _, item := range items {
+		lines = append(lines, line(item))
+	}
+	return lines
 }
 
 func expiry(at, now time.Time) string {

@@ -47,10 +47,18 @@ func Comparison(c report.Comparison) string {
 	if len(c.Differences) > maxListed {
 		differences = append(differences, "In all: "+byKind(c.Differences))
 	}
-	// A rotation is the ordinary course of things, and would bury the rest.
-	notable := slices.DeleteFunc(slices.Clone(c.Tolerated), func(d report.Difference) bool { return d.Kind == report.Rotated })
-	return section("Differences", differences) +
-		section("Let through", listed(notable, func(d report.Difference) string { return place(d) + " " + d.Message }))
+	var letThrough, left []report.Difference
+	for _, d := range c.Tolerated {
+		switch d.Kind {
+		case report.Rotated: // the ordinary course of things, which would bury the rest
+		case report.LeftForNextPlan:
+			left = append(left, d)
+		default:
+			letThrough = append(letThrough, d)
+		}
+	}
+	line := func(d report.Difference) string { return place(d) + " " + d.Message }
+	return section("Differences", differences) + section("Let through", listed(letThrough, line)) + section("Not applied, and left for the next plan", listed(left, line))
 }
 
 func section(title string, items []string) string {
@@ -60,10 +68,8 @@ func section(title string, items []string) string {
 	return "\n" + title + ":\n  " + strings.Join(items, "\n  ") + "\n"
 }
 
-func listed[T any](items []T, line func(T) string) (lines []string) {
-	for _, item := range items[:min(len(items), maxListed)] {
-		lines = append(lines, line(item))
-	}
+func listed[T any](items []T, line func(T) string) []string {
+	lines := whole(items[:min(len(items), maxListed)], line)
 	if more := len(items) - maxListed; more > 0 {
 		lines = append(lines, fmt.Sprintf("... and %d more; --report FILE has them all", more))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/freshness"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
@@ -143,6 +144,19 @@ func adviseUnusedIgnore(opts drift.Options, c report.Comparison) (advice []strin
 		advice = append(advice, "No --ignore matched anything. A pattern has to name a value that differs, such as "+strings.Join(patterns, " or ")+".")
 	}
 	return advice
+}
+
+// adviseDeferredReads explains a conflict that may be none. With depends_on = [module.eks], a new AMI
+// is enough to make a fresh plan put off reading the cluster's endpoint, which then looks changed.
+func adviseDeferredReads(checked checkedPlan) []string {
+	for _, d := range checked.Differences {
+		isDeferred := func(c planfile.Change) bool { return c.Action == planfile.Read && c.Address == d.Address }
+		if d.Kind != report.HiddenInput || !slices.ContainsFunc(checked.fresh.Changes, isDeferred) {
+			return nil
+		}
+	}
+	return []string{fmt.Sprintf("The check could not read %s, because it depends on something that a new plan would change, and so cannot tell whether its value is the same. "+
+		"Take away its depends_on. Or, to apply the approved plan without a check, use --check=none.", checked.Differences[0].Address)}
 }
 
 // adviseDir catches a forgotten --dir.

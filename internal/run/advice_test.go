@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tfreplan/tfreplan/pkg/drift"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
@@ -47,6 +48,15 @@ func TestAdviceOnDrift(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { checkAdvice(t, adviseDrift(c.differences, false), c.want, c.unwanted) })
 	}
+}
+
+func TestAdviceOnADeferredRead(t *testing.T) {
+	fresh := &planfile.Plan{Changes: []planfile.Change{{Address: "data.a.late", Action: planfile.Read}}}
+	advise := func(kind report.Kind, address string) []string {
+		return adviseDeferredReads(checkedPlan{fresh: fresh, Comparison: report.Comparison{Differences: []report.Difference{{Kind: kind, Address: address}}}})
+	}
+	checkAdvice(t, advise(report.HiddenInput, "data.a.late"), "could not read data.a.late.*--check=none", "^$")
+	checkAdvice(t, append(advise(report.HiddenInput, "data.a.read"), advise(report.Config, "data.a.late")...), "^$", ".")
 }
 
 func TestAdviceOnAnIgnoreThatDidNotHelp(t *testing.T) {

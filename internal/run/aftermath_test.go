@@ -106,6 +106,10 @@ func TestWhatIsSaidAfterAFailedApply(t *testing.T) {
 			change: create("kubernetes_manifest.a", `{"manifest": {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n"}}}`),
 			apply:  failedApply{events: []string{failed("kubernetes_manifest.a", "create", `nodes "n" already exists`)}}, want: "apiVersion=v1,kind=Node,name=n`",
 		},
+		"a replace under the same name": {
+			change: fixture.Change(job, planfile.CreateThenDelete, `{"name": "n"}`, `{"name": "n"}`),
+			apply:  failedApply{events: []string{failed(job, "create", `jobs "n" already exists`)}}, want: "another name", unwanted: "import",
+		},
 		"an update that only the state has": {
 			change: update(manifest), apply: failedApply{events: []string{failed(manifest, "update", "invalid")}, objects: withBody(manifest, "new")},
 			want: "plan -replace=kubectl_manifest.a", unwanted: "make a new plan",

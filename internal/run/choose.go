@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
+	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/freshness"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -73,6 +75,7 @@ func (r *run) withoutReplan(ctx context.Context) (roundPlan, *stop) {
 	}
 	plan, expired, err := r.renewedAlone(ctx)
 	var drifted *driftError
+	var failed *mintError
 	switch {
 	case err == nil:
 		return plan, nil
@@ -80,12 +83,14 @@ func (r *run) withoutReplan(ctx context.Context) (roundPlan, *stop) {
 		return plan, interrupted()
 	case errors.As(err, &drifted):
 		return plan, r.drifted(drifted.differences)
+	case errors.As(err, &failed) && (only(r.classify(failed.log), applylog.NeedsVariable) || only(r.classify(failed.log), applylog.NeedsInit)):
+		return plan, r.diagnose("No new credential could be minted.", r.classify(failed.log)) // a new plan would fail too
 	case r.Freshness.Policy != freshness.Never:
 		r.replanBecause("credential", "the approved plan cannot be renewed without that: "+r.Scrubber.MaskAll(err.Error()))
 		return r.nextPlan(ctx)
 	case expired:
 		return plan, &stop{
-			reason: "A credential that the plan needs has expired, and could not be renewed: " + r.Scrubber.MaskAll(err.Error()) + ".",
+			reason: "A credential that the plan needs has expired, and could not be renewed: " + strings.TrimSuffix(r.Scrubber.MaskAll(err.Error()), ".") + ".",
 			advice: []string{"Run this again without --replan=never, so that a new plan can supply the credential."},
 		}
 	default:
@@ -166,7 +171,7 @@ func (r *run) afterConflictCheck(ctx context.Context) (roundPlan, *stop) {
 	var obstacle error
 	switch isOther := func(d report.Difference) bool { return d.Kind != report.MovedOn }; {
 	case slices.ContainsFunc(checked.Differences, isOther):
-		return roundPlan{}, r.refuse(ctx, checked)
+		return roundPlan{}, r.refuse(ctx, checked, adviseDeferredReads(checked)...)
 	case len(checked.Differences) > 0:
 		obstacle = errors.New(checked.Differences[0].Address + " " + checked.Differences[0].Message)
 	case checked.tolerates(report.State):

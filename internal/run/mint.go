@@ -30,7 +30,7 @@ func (r *run) mint(ctx context.Context, from roundPlan, source *renew.Source, ar
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return nil, fmt.Errorf("reading it took more than %.0f seconds", tokens.MintTimeout.Seconds())
 	case err != nil:
-		return nil, r.causeOfFailedMint(log, arguments)
+		return nil, &mintError{r.causeOfFailedMint(log, arguments), log}
 	}
 	minted, err := source.Read(state, started)
 	if err != nil {
@@ -40,6 +40,12 @@ func (r *run) mint(ctx context.Context, from roundPlan, source *renew.Source, ar
 		r.Scrubber.LearnCredential(credential)
 	}
 	return minted, nil
+}
+
+// mintError is a mint that Terraform ended with an error.
+type mintError struct {
+	error
+	log *applylog.Log
 }
 
 const maxCause = 400
@@ -70,15 +76,14 @@ func (r *run) noteRenewal(source *renew.Source, aliveUntil time.Time) {
 // announceUncovered says which providers have a token that will expire, and that is not kept alive.
 // inspect may have said otherwise, since the environment of this step counts too.
 func (r *run) announceUncovered(plan roundPlan) {
-	if r.renewal == renewalOff || r.stage > notStarted {
-		return
-	}
 	for _, provider := range r.clusterProviders() {
 		for _, login := range plan.edits.Logins() {
 			if login.Address != provider.Address || login.KeptAlive || !login.Pending {
 				continue
 			}
-			if life := plan.edits.Lifetime(provider, nil); life.Unknown || !life.AliveUntil.IsZero() {
+			// Lifetime also notes the files that the provider logs in with, before the apply can delete them.
+			life := plan.edits.Lifetime(provider, nil)
+			if expires := life.Unknown || !life.AliveUntil.IsZero(); expires && r.renewal != renewalOff && r.stage == notStarted {
 				r.Out.Announce("the token of provider " + login.Provider + " will not be kept alive, because " + login.Reason)
 			}
 		}

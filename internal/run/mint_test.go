@@ -21,9 +21,7 @@ import (
 // and then deletes a release.
 type longApply struct {
 	*files
-	// mintError is what Terraform prints during a mint that is to fail.
-	mintError string
-	served    []string
+	served []string
 }
 
 var socketArgument = regexp.MustCompile(`"` + tokens.PluginCommand + `", "(.*?)"`)
@@ -49,13 +47,6 @@ func (l *longApply) Apply(ctx context.Context, plan *planfile.Plan, out engine.O
 	return replay{l.files, []loggedDelete{{address: "helm_release.a", minute: 61}}}.Apply(ctx, plan, out)
 }
 
-func (l *longApply) Mint(ctx context.Context, from *planfile.Plan, minting engine.MintingPlan, out engine.Output) ([]byte, error) {
-	if l.mintError != "" {
-		return nil, fail(out, "", fault(l.mintError))
-	}
-	return l.files.Mint(ctx, from, minting, out)
-}
-
 func TestMintingDuringAnApply(t *testing.T) {
 	for name, c := range map[string]struct{ mintError, warning string }{
 		"it works":              {},
@@ -70,7 +61,8 @@ func TestMintingDuringAnApply(t *testing.T) {
 			// With no name in the plan, the source's arguments are known only during the apply.
 			plan.State.Objects[0].Attributes = map[string]planfile.Value{"token": tokenByName["old"]}
 			plan.Providers[fixture.Provider("helm").Source] = "3.1.2"
-			apply := &longApply{files: newFiles(t, noon), mintError: c.mintError}
+			apply := &longApply{files: newFiles(t, noon)}
+			apply.today.mintError = fault(c.mintError)
 			opts := apply.options()
 			opts.Engine = apply
 			result := run.Apply(context.Background(), apply.add(plan), opts)

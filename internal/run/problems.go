@@ -155,20 +155,24 @@ func (r *run) subject(address string, old bool) applylog.Subject {
 	if i < 0 {
 		return s
 	}
-	object := r.approved.Changes[i].After
-	if before := r.approved.Changes[i].Before; object == nil || old && before != nil {
+	change := r.approved.Changes[i]
+	object := change.After
+	if before := change.Before; object == nil || old && before != nil {
 		object = before
 	}
 	manifest := attribute(object, "manifest")
-	lookup := func(name string) string {
-		return cmp.Or(text(object, name), text(attribute(object, "metadata"), name), text(attribute(manifest, "metadata"), name))
-	}
-	s.Name, s.Namespace = lookup("name"), lookup("namespace")
+	s.Name, s.Namespace = inMetadata(object, "name"), inMetadata(object, "namespace")
+	s.CreatesFirst = change.Action == planfile.CreateThenDelete && inMetadata(change.Before, "name") == s.Name
 	s.ImportID = strings.TrimPrefix(s.Namespace+"/"+s.Name, "/")
 	if kind := text(manifest, "kind"); kind != "" {
 		s.ImportID = strings.Replace(fmt.Sprintf("apiVersion=%s,kind=%s,namespace=%s,name=%s", text(manifest, "apiVersion"), kind, s.Namespace, s.Name), "namespace=,", "", 1)
 	}
 	return s
+}
+
+// inMetadata returns the name or namespace of a release, an object or a manifest.
+func inMetadata(object planfile.Value, field string) string {
+	return cmp.Or(text(object, field), text(attribute(object, "metadata"), field), text(attribute(attribute(object, "manifest"), "metadata"), field))
 }
 
 // attribute returns an attribute of an object, or of the one block in a list.

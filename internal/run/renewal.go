@@ -33,7 +33,7 @@ const (
 // newCopy starts a renewed copy of the approved plan or of a fresh one.
 func (r *run) newCopy(plan *planfile.Plan) (*renew.Plan, error) {
 	file, err := r.Engine.File(plan)
-	return renew.New(plan, file, renew.Options{Getenv: r.Getenv, Providers: r.Freshness.Providers}), err
+	return renew.New(plan, file, renew.Options{Getenv: r.Getenv, ReadFile: r.Drift.ReadFile, Providers: r.Freshness.Providers}), err
 }
 
 // unedited returns a plan to be applied as it is.

@@ -2,7 +2,6 @@ package run_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -33,8 +32,8 @@ type reality struct {
 	// more is further configuration. stamp adds a step whose provisioner uses plantimestamp().
 	more  string
 	stamp bool
-	// targetError is how a plan with -target fails.
-	targetError fault
+	// targetError is how a plan with -target fails, and mintError how a mint does.
+	targetError, mintError fault
 	// zip adds a step that uploads an archive with this hash.
 	zip string
 }
@@ -85,9 +84,8 @@ type files struct {
 	t     *testing.T
 	today reality
 	bytes map[*planfile.Plan][]byte
-	// failures are the errors of the first applies. A mint fails if mintFails is set.
+	// failures are the errors of the first applies.
 	failures  []string
-	mintFails bool
 	commands  []string
 	applies   int
 	announced string
@@ -135,10 +133,13 @@ func (f *files) Replan(_ context.Context, request *planfile.Plan, _ []string, ou
 	return f.add(f.today.plan(f.now, request.Targets)), nil
 }
 
-func (f *files) Mint(_ context.Context, _ *planfile.Plan, minting engine.MintingPlan, _ engine.Output) ([]byte, error) {
+func (f *files) Mint(_ context.Context, _ *planfile.Plan, minting engine.MintingPlan, out engine.Output) ([]byte, error) {
 	f.commands = append(f.commands, "mint")
-	if _, _, err := minting("dir"); err != nil || f.mintFails {
-		return nil, errors.Join(err, errors.New("no role for "+tokenByName["old"]))
+	if _, _, err := minting("dir"); err != nil {
+		return nil, err
+	}
+	if f.today.mintError != none {
+		return nil, fail(out, "", f.today.mintError)
 	}
 	return fixture.MintedState(fmt.Sprintf(`{"token": %q}`, tokenByName["minted"])), nil
 }
@@ -180,13 +181,13 @@ func TestRenewal(t *testing.T) {
 		pattern, _ := drift.ParsePattern("kubernetes_config_map.a:data.roles")
 		o.Drift.Ignore = []drift.Pattern{pattern}
 	}
+	noRole := reality{mintError: fault("no role for " + tokenByName["old"])}
 	const stale = "Saved plan is stale"
 	const pendingRole = "provider \"aws\" { profile = kubernetes_config_map.a.data.roles }\n"
 	for name, c := range map[string]struct {
 		then, today reality
 		adjust      func(*run.Options)
 		failures    []string
-		mintFails   bool
 		// want is the commands that ran, and the outcome. says is in the announcements, the summary or the advice.
 		want, says string
 	}{
@@ -219,15 +220,16 @@ func TestRenewal(t *testing.T) {
 		"the approved zip":          {then: reality{zip: onDisk}, adjust: young, want: "approved old plugin: applied"},
 		"no program for the plugin": {adjust: func(o *run.Options) { young(o); o.Self = "" }, want: "approved old: applied", says: "no token will be kept alive"},
 
-		"never: a read":              {adjust: never, want: "approved old read plugin: applied"},
-		"never: a destroy is minted": {then: reality{mode: planfile.Destroy}, adjust: never, want: "mint, approved minted plugin: applied"},
-		"never: no dead token":       {then: reality{mode: planfile.Destroy}, adjust: never, mintFails: true, want: "mint: failed", says: "no role for (sensitive)"},
+		"never: a read":                {adjust: never, want: "approved old read plugin: applied"},
+		"never: a destroy is minted":   {then: reality{mode: planfile.Destroy}, adjust: never, want: "mint, approved minted plugin: applied"},
+		"never: no dead token":         {then: reality{mode: planfile.Destroy}, adjust: never, today: noRole, want: "mint: failed", says: "no role for (sensitive)"},
+		"never: a variable is missing": {then: reality{mode: planfile.Destroy}, today: reality{mintError: `No value for required variable \"a\"`}, adjust: never, want: "mint: failed", says: "TF_VAR_a"},
 		"never: nor a dead new one": {
 			then: reality{mode: planfile.Destroy}, want: "mint: failed", says: "has expired too",
 			adjust: func(o *run.Options) { never(o); o.Clock.(*files).now = noon.Add(2 * time.Hour) },
 		},
 		"never: one about to end": {
-			then: reality{mode: planfile.Destroy}, mintFails: true, want: "mint, approved old plugin: applied", says: "about to end",
+			then: reality{mode: planfile.Destroy}, today: noRole, want: "mint, approved old plugin: applied", says: "about to end",
 			adjust: func(o *run.Options) { never(o); o.Clock.(*files).now = noon.Add(12 * time.Minute) },
 		},
 
@@ -256,7 +258,7 @@ func TestRenewal(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c.then.token, c.today.token = "old", "new"
 			f := newFiles(t, noon.Add(time.Hour))
-			f.today, f.failures, f.mintFails = c.today, c.failures, c.mintFails
+			f.today, f.failures = c.today, c.failures
 			opts := f.options()
 			if c.adjust != nil {
 				c.adjust(&opts)

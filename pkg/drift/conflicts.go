@@ -49,7 +49,7 @@ func Conflicts(approved, fresh *planfile.Plan, opts Options) report.Comparison {
 		}
 	}
 	result := explain(c.plans, c.hidden, findings)
-	result.Tolerated = slices.CompactFunc(result.Tolerated, samePlace)
+	result.Differences, result.Tolerated = slices.CompactFunc(result.Differences, isRepeated), slices.CompactFunc(result.Tolerated, samePlace)
 	return result
 }
 
@@ -133,6 +133,11 @@ func (p plans) movedOn(s step) []delta {
 	return slices.DeleteFunc(p.rotation.deltas(s.approved.Before, s.fresh.Before), func(d delta) bool {
 		return d.rotated || isResourceVersion(d.path) || isBookkeeping(s.approved.Type, d.path)
 	})
+}
+
+// isRepeated finds the differences inside one secret, whose paths are all cut to the same.
+func isRepeated(a, b report.Difference) bool {
+	return samePlace(a, b) && a.Message == b.Message && a.Approved == b.Approved
 }
 
 func samePlace(a, b report.Difference) bool {

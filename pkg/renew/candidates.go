@@ -30,8 +30,8 @@ func (p *Plan) markCandidates(references []reference) (candidates map[string]can
 		if marked[c.source] == nil {
 			marked[c.source] = p.origins.objects()[c.source]
 		}
-		// Mixed case and spaces keep it from surviving lower(), upper() or trimspace().
-		marker := fmt.Sprintf(" Token %d of tfreplan ", len(candidates))
+		// Mixed case keeps it from surviving lower() or upper(). It survives trimspace(), as a token does.
+		marker := fmt.Sprintf("Token %d of tfreplan", len(candidates))
 		candidates[marker], marked[c.source] = c, setAt(marked[c.source], c.path, marker)
 	}
 	for _, ref := range references {

@@ -36,23 +36,30 @@ func (p *Plan) Lifetime(provider planfile.Provider, reads map[string]time.Time) 
 	}
 	var names []string
 	var unknownRead, knownRead bool
-	for _, ref := range p.tokenReferences(provider) {
-		names = append(names, value.Join(ref.address(), ref.path()))
-		if name, isVariable := strings.CutPrefix(ref.address(), "var."); isVariable {
-			end, known := p.endOfVariable(name)
-			life.AliveUntil, life.Unknown = earlier(life.AliveUntil, end), life.Unknown || !known
+	for _, login := range p.Logins() {
+		if login.Address != provider.Address {
 			continue
 		}
-		resourceType := address.Parse(ref.address()).Type()
-		read, wasRead := reads[ref.address()]
-		if !wasRead && !p.isReadDuringApply(ref.address()) || credential.IsStore(resourceType) {
-			continue
+		texts, seen := p.tokenTexts(login)
+		life.Unknown = life.Unknown || !seen
+		for _, text := range texts {
+			life.AliveUntil, life.Unknown = earlier(life.AliveUntil, credential.EndInText(text)), life.Unknown || credential.HidesItsEnd(text)
 		}
-		end := credential.LeastEnd(resourceType, p.origins.arguments(ref.address()), read)
-		if wasRead && !end.IsZero() {
-			life.AliveUntil, knownRead = earlier(life.AliveUntil, end), true
-		} else {
-			unknownRead = true
+		for _, ref := range p.origins.ofExpression(login.block.module, login.expression("token")) {
+			names = append(names, value.Join(ref.address(), ref.path()))
+			resourceType := address.Parse(ref.address()).Type()
+			read, wasRead := reads[ref.address()]
+			switch {
+			case credential.IsStore(resourceType):
+			case !wasRead && !p.isReadDuringApply(ref.address()):
+				life.Unknown = life.Unknown || p.hasRotated(ref, texts)
+			default:
+				if end := credential.LeastEnd(resourceType, p.origins.arguments(ref.address()), read); wasRead && !end.IsZero() {
+					life.AliveUntil, knownRead = earlier(life.AliveUntil, end), true
+				} else {
+					unknownRead = true
+				}
+			}
 		}
 	}
 	// Beside a known issuer, any other read only supplies that issuer's arguments.
@@ -73,28 +80,16 @@ func (p *Plan) current(frozen credential.Credential) credential.Credential {
 	return frozen
 }
 
-func (p *Plan) tokenReferences(provider planfile.Provider) (references []reference) {
-	for _, login := range p.Logins() {
-		if token := login.block.setting("token"); login.Address == provider.Address && token != "" {
-			references = append(references, p.origins.ofExpression(login.block.module, inInstance(login.block.block, login.instance, token))...)
-		}
+// hasRotated reports whether a data source gives a token of no known format, and gave another one to
+// the last apply. Such a token is not static, and nothing says how long it lasts.
+func (p *Plan) hasRotated(ref reference, tokens []string) bool {
+	token := value.Text(p.origins.objects()[ref.address()], ref.path()...)
+	if !address.Parse(ref.address()).IsData() || !slices.Contains(tokens, token) {
+		return false
 	}
-	return references
-}
-
-// endOfVariable covers what a plan cannot show: the token in an ephemeral variable, and a Google
-// token, whose text does not say when it was issued.
-func (p *Plan) endOfVariable(name string) (end time.Time, known bool) {
-	variable := p.original.Variables[name]
-	if variable.Ephemeral {
-		text := p.opts.Getenv("TF_VAR_" + name)
-		if text == "" { // it comes from a file of variables
-			return end, false
-		}
-		variable.Value = text
-		for _, c := range credential.Find(&planfile.Plan{Variables: map[string]planfile.Variable{name: variable}}) {
-			end = earlier(end, c.AliveUntil())
-		}
-	}
-	return end, !credential.HidesItsEnd(value.Text(variable.Value))
+	previous, _ := p.original.PreviousState() // if it cannot be read, it shows no rotation
+	return slices.ContainsFunc(previous.Objects, func(o planfile.Object) bool {
+		was := value.Text(o.Attributes, ref.path()...)
+		return o.Address == ref.address() && was != "" && was != token
+	})
 }

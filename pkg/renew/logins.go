@@ -162,24 +162,34 @@ func (b *providerBlock) setting(name string) string {
 	}
 }
 
+// expression is setting for the login's own instance of the block.
+func (l *Login) expression(name string) string {
+	if l.block.setting(name) == "" {
+		return ""
+	}
+	return inInstance(l.block.block, l.instance, l.block.setting(name))
+}
+
+// setting returns the value of one of a login's settings. The results in marked take the place of the plan's own.
+func (p *Plan) setting(login *Login, name string, marked map[string]value.Value) value.Value {
+	if login.expression(name) == "" {
+		return nil
+	}
+	return p.origins.evaluate(login.block.module, login.expression(name), marked)
+}
+
 func isUnset(v value.Value) bool {
 	return v == nil || value.Equal(v, "") || value.Equal(v, value.List{})
 }
 
 // findIssuer sets where a login's new tokens come from, or says why it can have none.
 func (p *Plan) findIssuer(login *Login) error {
-	b, instance := login.block, login.instance
+	b := login.block
 	if b.plugin.Layout == provider.NoPlugin {
 		return errors.New("the provider is not known to take an exec plugin")
 	}
-	setting := func(name string, marked map[string]value.Value) value.Value {
-		if b.setting(name) == "" {
-			return nil
-		}
-		return p.origins.evaluate(b.module, inInstance(b.block, instance, b.setting(name)), marked)
-	}
 	for _, name := range slices.Sorted(maps.Keys(provider.OtherLogins)) {
-		switch v := setting(name, nil); {
+		switch v := p.setting(login, name, nil); {
 		case name == "token" || isUnset(v):
 		case value.IsUnknown(v):
 			return fmt.Errorf("it may log in with %s, whose value cannot be worked out", name)
@@ -189,15 +199,15 @@ func (p *Plan) findIssuer(login *Login) error {
 			return fmt.Errorf("it logs in with %s", name)
 		}
 	}
-	if isUnset(setting("token", nil)) {
+	if isUnset(p.setting(login, "token", nil)) {
 		return errors.New("it has no token argument")
 	}
-	if err := p.checkEnvironment(b, setting("load_config_file", nil)); err != nil {
+	if err := p.checkEnvironment(b, p.setting(login, "load_config_file", nil)); err != nil {
 		return err
 	}
-	references := p.origins.ofExpression(b.module, inInstance(b.block, instance, b.setting("token")))
+	references := p.origins.ofExpression(b.module, login.expression("token"))
 	candidates, marked := p.markCandidates(references)
-	marker, _ := setting("token", marked).(string)
+	marker, _ := p.setting(login, "token", marked).(string)
 	found, unchanged := candidates[marker]
 	if !unchanged || p.origins.err() != nil {
 		return noIssuer(references)

@@ -1,11 +1,13 @@
 package renew
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/tfreplan/tfreplan/internal/fixture"
@@ -52,6 +54,7 @@ func TestWhichSourceFeedsAToken(t *testing.T) {
 	const counted, changed = "data.aws_eks_cluster_auth.counted", "taken unchanged from one"
 	for token, want := range map[string]string{
 		`local.token`:                                         auth,
+		`trimspace(local.token)`:                              auth,
 		`"${local.token}"`:                                    auth,
 		`var.on ? local.token : null`:                         auth,
 		`coalesce("", sensitive(local.token))`:                auth,
@@ -243,6 +246,16 @@ func TestLateArgumentsComeFromTheApply(t *testing.T) {
 	}
 }
 
+const kubeconfig = `
+current-context: frozen
+contexts:
+  - {name: plugin, context: {user: a}}
+  - {name: frozen, context: {user: b}}
+users:
+  - {name: a, user: {exec: {command: aws}}}
+  - {name: b, user: {token: %s}}
+`
+
 func TestLifetime(t *testing.T) {
 	const once = "ephemeral.aws_eks_cluster_auth.once"
 	read := map[string]time.Time{once: noon.Add(time.Hour), "data.external.late": noon, "ephemeral.vault_kv_secret.a": noon, "ephemeral.google_service_account_access_token.a": noon}
@@ -259,6 +272,16 @@ func TestLifetime(t *testing.T) {
 		"one with a Google token":      {`token = var.once`, "ya29.opaque", "unknown"},
 		"one with a static token":      {`token = var.once`, "static", "never"},
 		"a certificate that is unread": {`client_certificate = data.external.late.result.pem`, "", "never"},
+		"a Google token from a script": {`token = data.external.gcloud.result.token`, "", "unknown"},
+		"an opaque token that changes": {`token = data.external.opaque.token`, "", "unknown"},
+		"one that stays":               {`token = data.external.static.token`, "", "never"},
+		"a resource's token":           {`token = x_y.holder.token`, "", "1h15m0s"},
+		"KUBE_TOKEN":                   {`host = "h"`, newToken, "1h15m0s"},
+		"a file":                       {`token = trimspace(file("token"))`, "", "1h15m0s"},
+		"a file that is not there":     {`token = file("absent")`, "", "unknown"},
+		"a kubeconfig's token":         {`config_path = "~/config"`, "", "15m0s"},
+		"among several kubeconfigs":    {`config_paths = ["absent", pathexpand("~/config")]`, "", "15m0s"},
+		"its other context":            {`config_path = "~/config", config_context = "plugin"`, "", "never"},
 		"a plugin":                     {`exec = { command = "aws" }`, "", "never"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -268,11 +291,22 @@ data "external" "late" {}
 ephemeral "vault_kv_secret" "a" {}
 ephemeral "google_service_account_access_token" "a" { lifetime = "120s" }
 variable "once" { ephemeral = true }
+data "external" "gcloud" {}
+data "external" "static" {}
+resource "x_y" "holder" {}
 provider "helm" { kubernetes = { `+c.settings+` } }`)
 			addObject(plan, "data.google_client_config.me", `{"access_token": "ya29.opaque"}`)
 			addChange(plan, "data.external.late", planfile.Read, "null", `{"result": "?"}`)
-			file, parsed := fixture.File(plan)
-			life := New(parsed, file, Options{Getenv: func(name string) string { return map[string]string{"TF_VAR_once": c.variable}[name] }}).Lifetime(fixture.Provider("helm"), read)
+			addObject(plan, "data.external.gcloud", `{"result": {"token": "ya29.another"}}`)
+			addObject(plan, "data.external.static", `{"token": "static"}`)
+			addObject(plan, "x_y.holder", fmt.Sprintf(`{"token": %q}`, newToken))
+			file, _ := fixture.File(plan)
+			members, _ := readMembers(file)
+			members[previousStateMember] = bytes.Replace(members[previousStateMember], []byte(`"token": "opaque"`), []byte(`"token": "earlier"`), 1)
+			file = fixture.Zip(members)
+			files := fstest.MapFS{"token": {Data: []byte(newToken + "\n")}, "home/config": {Data: fmt.Appendf(nil, kubeconfig, oldToken)}}
+			env := map[string]string{"TF_VAR_once": c.variable, "KUBE_TOKEN": c.variable, "HOME": "home"}
+			life := New(mustParse(t, file, nil), file, Options{ReadFile: files.ReadFile, Getenv: func(name string) string { return env[name] }}).Lifetime(fixture.Provider("helm"), read)
 			got := life.AliveUntil.Sub(noon).String()
 			if life.Unknown {
 				got = "unknown"

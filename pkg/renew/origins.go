@@ -119,6 +119,17 @@ func (o *origins) ofExpression(in modulePath, text string) []reference {
 	return o.search.In(o.world().Expression(in, e))
 }
 
+// filesOf returns the names of the files that an expression reads, with "" for a name that is not known.
+func (o *origins) filesOf(in modulePath, text string) []string {
+	files := eval.Search[string]{Pick: func(source eval.Source) []string {
+		if source.Kind != eval.File {
+			return nil
+		}
+		return []string{source.File.Name()}
+	}}
+	return files.In(o.world().Expression(in, parseExpression(text)))
+}
+
 // ofValue returns a function that gives what can reach a part of the new value of a step or output.
 func (o *origins) ofValue(change planfile.Change) func(value.Path) []reference {
 	block := o.world().Block(change.Address)

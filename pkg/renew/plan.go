@@ -2,6 +2,7 @@ package renew
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -18,6 +19,8 @@ import (
 type Options struct {
 	// Getenv reads the environment that Terraform will run in. Nil stands for an empty one.
 	Getenv func(name string) string
+	// ReadFile reads a file by its name relative to the root module, such as a kubeconfig. It may be nil.
+	ReadFile func(name string) ([]byte, error)
 	// Providers are more cluster providers, as in freshness.Options.
 	Providers []string
 }
@@ -36,6 +39,9 @@ type Plan struct {
 	rotated []swap
 	// matched holds the strings in each step of a fresh plan that matched the original, if there is one.
 	matched map[string]map[string]bool
+
+	// lastRead is the content of each file that a provider logs in with, by name.
+	lastRead map[string]string
 
 	// These are worked out when first needed.
 	modules map[string]*module
@@ -69,7 +75,11 @@ func New(plan *planfile.Plan, file []byte, opts Options) *Plan {
 	if opts.Getenv == nil {
 		opts.Getenv = func(string) string { return "" }
 	}
+	if opts.ReadFile == nil {
+		opts.ReadFile = func(string) ([]byte, error) { return nil, errors.ErrUnsupported }
+	}
 	return &Plan{
+		lastRead: map[string]string{},
 		original: plan, file: file, opts: opts, origins: newOrigins(plan), frozen: credential.Find(plan),
 		modules: map[string]*module{}, sources: map[string]*Source{}, edits: edits{reads: map[string]string{}},
 	}

@@ -59,6 +59,8 @@ func (p *Plan) source(addr string) *Source {
 		s.obstacle = fmt.Errorf("%s is not in the plan's configuration", addr)
 	case !issued && credential.IsStore(s.resourceType):
 		s.obstacle = fmt.Errorf("%s is a secret store, which issues no new tokens", addr)
+	case s.resourceType == "terraform_remote_state":
+		s.obstacle = fmt.Errorf("%s returns what another apply stored, and issues no new tokens", addr)
 	case !instance.IsData() && !credential.HasDataSource(s.resourceType):
 		s.obstacle = fmt.Errorf("%s has no data source that is known to issue the same token", addr)
 	default:

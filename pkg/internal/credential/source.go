@@ -73,5 +73,15 @@ func LeastEnd(resourceType string, arguments value.Value, read time.Time) time.T
 	}
 }
 
+// EndInText returns when the first of the tokens in a text ends, as far as they show it. It is zero if none does.
+func EndInText(text string) (end time.Time) {
+	for _, c := range inText(text, time.Time{}) {
+		if until := c.AliveUntil(); !until.IsZero() && (end.IsZero() || until.Before(end)) {
+			end = until
+		}
+	}
+	return end
+}
+
 // HidesItsEnd reports whether a text is a token that expires and does not say when, as Google's do.
 func HidesItsEnd(text string) bool { return strings.HasPrefix(text, "ya29.") }
