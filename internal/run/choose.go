@@ -16,8 +16,7 @@ import (
 // This file chooses the plan file that a round applies. There are only two possibilities:
 //
 //   - the approved plan, perhaps with new credentials, which package renew checks to be all that differs;
-//   - a fresh plan, which is returned only by freshPlan and resumedPlan, after drift.Compare has
-//     found no difference in it.
+//   - a fresh plan, which only freshPlan returns, and only if drift.Compare has found no difference in it.
 
 // Check says what stops an apply.
 type Check string
@@ -111,23 +110,20 @@ func (r *run) afterFullCheck(ctx context.Context) (roundPlan, *stop) {
 		return roundPlan{}, r.refuse(ctx, r.asWithIgnore(checked), r.offerConflictCheck(checked)...)
 	}
 	if r.renewal == renewalOff {
-		return r.freshPlan(checked, "the new plan matches the approved one"), nil
+		return r.freshPlan(ctx, checked, matchesApproved)
 	}
 	obstacle := r.needForFresh(checked)
 	if obstacle == nil {
 		var plan roundPlan
 		if plan, obstacle = r.renewedFrom(checked.fresh, true); obstacle == nil {
-			r.accept(checked, "the new plan matches the approved one")
+			r.accept(checked, matchesApproved)
 			return plan, nil
 		}
 	}
 	r.Out.Announce("only the new plan can be applied, not the approved one: " + r.Scrubber.MaskAll(obstacle.Error()))
 	// What is harmless while the approved plan is applied, such as another plantimestamp(), now counts.
 	opts.ApplyApproved = false
-	if checked = judge(r.approved, checked.fresh, drift.Compare, opts); len(checked.Differences) > 0 {
-		return roundPlan{}, r.refuse(ctx, checked)
-	}
-	return r.freshPlan(checked, "the new plan matches the approved one"), nil
+	return r.freshPlan(ctx, judge(r.approved, checked.fresh, drift.Compare, opts), matchesApproved)
 }
 
 // needForFresh says why the approved plan cannot be applied although a fresh one matches it, or is nil.
@@ -146,10 +142,15 @@ func (r *run) needForFresh(checked checkedPlan) error {
 
 var errStateChanged = errors.New("the state was written after the approved plan was made")
 
-// freshPlan returns a fresh plan in which drift.Compare has found no difference, as the one to apply.
-func (r *run) freshPlan(checked checkedPlan, announcement string) roundPlan {
+const matchesApproved = "the new plan matches the approved one"
+
+// freshPlan returns a fresh plan as the one to apply, or refuses it if drift.Compare has found any difference.
+func (r *run) freshPlan(ctx context.Context, checked checkedPlan, announcement string) (roundPlan, *stop) {
+	if len(checked.Differences) > 0 {
+		return roundPlan{}, r.refuse(ctx, checked)
+	}
 	r.accept(checked, announcement)
-	return r.withPlugin(checked.fresh, report.FreshPlan)
+	return r.withPlugin(checked.fresh, report.FreshPlan), nil
 }
 
 // afterConflictCheck refreshes the objects of the approved steps, and goes on unless they are in conflict.
@@ -190,12 +191,10 @@ func (r *run) afterConflictCheck(ctx context.Context) (roundPlan, *stop) {
 	switch {
 	case stop != nil:
 		return roundPlan{}, stop
-	case len(full.Differences) == 0:
-		return r.freshPlan(full, "the new plan matches the approved one"), nil
-	case len(checked.Differences) > 0:
+	case len(full.Differences) > 0 && len(checked.Differences) > 0: // the conflict says more than the other drift
 		return roundPlan{}, r.refuse(ctx, checked)
 	default:
-		return roundPlan{}, r.refuse(ctx, full)
+		return r.freshPlan(ctx, full, matchesApproved)
 	}
 }
 

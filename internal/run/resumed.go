@@ -20,10 +20,8 @@ func (r *run) resumedPlan(ctx context.Context) (roundPlan, *stop) {
 	switch {
 	case stop != nil:
 		return roundPlan{}, stop
-	case len(full.Differences) == 0:
-		return r.freshPlan(full, matchesTheRest), nil
-	case r.Check != CheckConflicts && r.Check != CheckNone:
-		return roundPlan{}, r.refuse(ctx, full)
+	case len(full.Differences) == 0 || r.Check != CheckConflicts && r.Check != CheckNone:
+		return r.freshPlan(ctx, full, matchesTheRest)
 	}
 	// Steps that have appeared elsewhere are left out by -target. Terraform then records only the
 	// outputs that depend on nothing else, so a second try also targets the finished steps.
@@ -43,7 +41,7 @@ func (r *run) resumedPlan(ctx context.Context) (roundPlan, *stop) {
 		}
 		if recordsAllOutputs(r.approved, full.fresh, checked.fresh) {
 			r.tolerate(leftForNextPlan(full.Differences))
-			return r.freshPlan(checked, matchesTheRest), nil
+			return r.freshPlan(ctx, checked, matchesTheRest)
 		}
 	}
 	return roundPlan{}, r.refuse(ctx, full)

@@ -221,11 +221,17 @@ func (c *hiddenInputs) sourcesOfInstance(address string) []source {
 }
 
 // sourcesOfSetting returns the sources of a provider's argument or block, such as default_tags.
-func (c *hiddenInputs) sourcesOfSetting(provider planfile.Provider, name string) (sources []source) {
+// If that sets the given key by name, as one tag, they are the sources of that key alone.
+func (c *hiddenInputs) sourcesOfSetting(provider planfile.Provider, name, key string) (sources []source) {
 	for _, setting := range inOrder(c.now.settings(provider)) {
-		if setting.Path[0] == name {
-			sources = append(sources, c.sources(settingAt(provider, setting.Place))...)
+		if setting.Path[0] != name {
+			continue
 		}
+		found := c.sources(settingAt(provider, setting.Place))
+		if setting.Path[len(setting.Path)-1] == key {
+			return found
+		}
+		sources = append(sources, found...)
 	}
 	return sources
 }

@@ -190,9 +190,9 @@ func (e explainer) sourcesAt(change *planfile.Change, path value.Path) []source 
 	own := append(value.Path{merged.argument}, path[1:]...)
 	switch {
 	case value.At(change.After, own...) == nil:
-		return e.hidden.sourcesOfSetting(change.Provider, merged.setting)
+		return e.hidden.sourcesOfSetting(change.Provider, merged.setting, path[len(path)-1])
 	case len(path) == 1:
-		return append(e.hidden.sourcesOfValue(change.Address, change.After, own), e.hidden.sourcesOfSetting(change.Provider, merged.setting)...)
+		return append(e.hidden.sourcesOfValue(change.Address, change.After, own), e.hidden.sourcesOfSetting(change.Provider, merged.setting, "")...)
 	default:
 		return e.hidden.sourcesOfValue(change.Address, change.After, own)
 	}

@@ -25,6 +25,7 @@ func TestTheCauseOfAValue(t *testing.T) {
 		"a data source":        {"data.x.d.v", "1", "a", "b", "data.x.d.v changed"},
 		"the caller":           {"data.x.d.v", "1", planRole, applyRole, caller},
 		"a default tag":        {"", "data.x.d.v", planRole, applyRole, caller},
+		"beside another tag":   {"", "data.x.d.v, At = plantimestamp()", planRole, applyRole, caller},
 		"the plan's time":      {"", "plantimestamp()", "a", "b", "it uses plantimestamp(), which differs in every plan (recurs)"},
 		"a stamp":              {"", "data.x.d.v", "1735732801123456789", "1735819203123456789", stamp},
 		"a date":               {"", "data.x.d.v", "build-2025-01-01T12:00:01Z", "build-2025-01-02T12:00:03Z", stamp},

@@ -3,6 +3,7 @@ package eval
 import (
 	"fmt"
 	"math/big"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,7 +83,7 @@ func (s scope) try(args []expression) *Term {
 // compute has the library call a function, if its arguments are wholly known.
 func (w *World) compute(name string, args []*Term) *Term {
 	all := group(args...)
-	if _, have := library.Functions[name]; !have || !all.known || all.size > maxSize || !all.exact && dependsOnTypes(name, args) {
+	if _, have := library.Functions[name]; !have || !all.known || all.size > maxSize || padsWidely(name, args) || !all.exact && dependsOnTypes(name, args) {
 		return w.mayFail(unknown(name, args...))
 	}
 	t := w.once(nil, fmt.Sprint(name, all.exact, all.hash()), func() *Term {
@@ -102,6 +103,22 @@ func (w *World) compute(name string, args []*Term) *Term {
 		return w.mayFail(unknown(name, args...))
 	}
 	return t.because(all)
+}
+
+var wideVerb = regexp.MustCompile(`%[-+# ]*(\d*\.)?\d{6}`)
+
+// padsWidely finds a short call that would fill the memory at one stroke, such as format("%999999999s", "a").
+func padsWidely(name string, args []*Term) bool {
+	switch {
+	case len(args) == 0:
+		return false
+	case name == "indent":
+		spaces, ok := args[0].as(cty.Number)
+		return ok && spaces.GreaterThan(cty.NumberIntVal(1000)).True()
+	default:
+		format, ok := args[0].as(cty.String)
+		return ok && strings.HasPrefix(name, "format") && wideVerb.MatchString(format.AsString())
+	}
 }
 
 // dependsOnTypes reports whether a function's result could depend on whether a value is a set or a list, a map
