@@ -61,6 +61,7 @@ func TestLabUnderAMemoryLimit(t *testing.T) {
 		"tokens of configuration":    {"tfconfig/m-/main.tf", `variable "a" { default = ` + list("0", 5_000_000) + " }", refusal},
 		"a variable's default":       {"tfconfig/m-/main.tf", `variable "a" { default = ` + strings.Repeat("[for a in "+list("0", 99)+" : ", 5) + "0]]]]] }", refusal},
 		"many secrets":               {"tfstate", state("[" + secrets.String() + "0]"), refusal + "|the plans are the same"},
+		"one long secret":            {"tfstate", state(`"` + strings.Repeat("<", 48<<20) + `"`), refusal + "|the plans are the same"},
 		"a large but sane state":     {"tfstate", state(list(`{"name": "n", "labels": {"a": "b"}, "ports": [80, 443]}`, 50_000)), "the plans are the same"},
 	} {
 		t.Run(name, func(t *testing.T) {

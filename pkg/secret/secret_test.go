@@ -69,3 +69,11 @@ func FuzzScrubber(f *testing.F) {
 		}
 	})
 }
+
+func TestAVeryLongSecretIsMaskedWhenEscaped(t *testing.T) {
+	var s secret.Scrubber
+	s.LearnSensitive(strings.Repeat("<\u00e9", 1<<20))
+	if got := s.MaskAll(strings.Repeat(`\u003c`+"\u00e9", 1<<20)); strings.ReplaceAll(got, secret.Mask, "") != "" {
+		t.Errorf("got %.100q", got)
+	}
+}
