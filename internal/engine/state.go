@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"regexp"
 	"time"
 
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -28,6 +29,8 @@ func (e *Engine) StateVersion(ctx context.Context, plan *planfile.Plan, out Outp
 	return state.Lineage, state.Serial, nil
 }
 
+var errorLine = regexp.MustCompile(`(?m)^(Error|Failed)\b`)
+
 // pull returns the plan's state as it is now. That is empty if there is no state yet.
 func (e *Engine) pull(ctx context.Context, plan *planfile.Plan, stderr io.Writer) (_ []byte, err error) {
 	args := []string{"state", "pull", "-no-color"}
@@ -41,8 +44,12 @@ func (e *Engine) pull(ctx context.Context, plan *planfile.Plan, stderr io.Writer
 		return nil, err
 	}
 	j.Kill = true
-	var pulled bytes.Buffer
-	err = e.start(ctx, j, &pulled, stderr)
+	var pulled, complaints bytes.Buffer
+	err = e.start(ctx, j, &pulled, io.MultiWriter(stderr, &complaints))
+	// Behind a wrapper script that loses the exit status, a failure must not pass for an empty state.
+	if err == nil && pulled.Len() == 0 && errorLine.Match(complaints.Bytes()) {
+		err = errors.New("`state pull` printed an error")
+	}
 	return afterWarnings(pulled.Bytes()), err
 }
 
