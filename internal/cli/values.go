@@ -15,7 +15,7 @@ import (
 // taking the next flag for it. That one may be --dry-run.
 func checkText(text string) error {
 	if strings.HasPrefix(text, "-") {
-		return errors.New("its value is missing, since no value starts with a dash. Is a shell variable unset?")
+		return errors.New("its value is missing, since no value starts with a dash. A shell variable may be unset")
 	}
 	return nil
 }
