@@ -98,7 +98,7 @@ func Supervise(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) i
 	}
 	if lock := inUse(j.Scratch); j.Scratch != "" {
 		_ = lock.RLock() // without it, the directory may go a little early
-		defer lock.Close()
+		defer func() { _ = lock.Close() }() // the lock ends with the process anyway
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
