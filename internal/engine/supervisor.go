@@ -97,7 +97,7 @@ func Supervise(ctx context.Context, stdin io.Reader, stdout, stderr io.Writer) i
 		return 0
 	}
 	if lock := inUse(j.Scratch); j.Scratch != "" {
-		_ = lock.RLock() // without it, the directory may go a little early
+		_ = lock.RLock()                    // without it, the directory may go a little early
 		defer func() { _ = lock.Close() }() // the lock ends with the process anyway
 	}
 	ctx, cancel := context.WithCancel(ctx)

@@ -36,12 +36,13 @@ func TestAdviceOnDrift(t *testing.T) {
 		differences    []report.Difference
 		want, unwanted string
 	}{
-		"a real change":            {[]report.Difference{edit}, "^Make a new plan", "--ignore"},
+		"a real change":            {[]report.Difference{edit}, "^Make a new plan", "--ignore|every run"},
 		"all of it recurs":         {append(recurringValues(1, "a.r%d", "tags_all.By"), caller), `refused again.*step: --ignore a.r0:tags_all.By --ignore data.a.me:arn$`, "Make a new plan"},
 		"some of it recurs":        {[]report.Difference{caller, edit}, "every run.*Then plan again", "--ignore|refused again"},
 		"a step recurs":            {[]report.Difference{caller, step}, "refused again", "--ignore|Make a new plan"},
 		"it may recur":             {[]report.Difference{stamp}, "^Make a new plan.*step: --ignore a.b:d$", "refused again"},
 		"beside a real change":     {[]report.Difference{stamp, edit}, "^Make a new plan.*changes on every run", "--ignore"},
+		"as many as are listed":    {recurringValues(maxFlags, "a.r%d", "value"), `--ignore a.r7:value$`, `\*|too many`},
 		"many instances":           {recurringValues(9, `module.m["k"].a.b[%d]`, "input"), `step: --ignore 'module.m\[\*\].a.b\[\*\]:input'$`, "Make a new plan"},
 		"one tag of many blocks":   {append(recurringValues(9, "a.r%d", "tags_all.By"), caller), `step: --ignore '\*:tags_all.By' --ignore data.a.me:arn$`, "Make a new plan"},
 		"too many and too general": {recurringValues(9, "a.r%d", "value"), `differences\[\].ignore`, `\*`},
@@ -65,10 +66,11 @@ func TestAdviceOnAnIgnoreThatDidNotHelp(t *testing.T) {
 		comparison     report.Comparison
 		want, unwanted string
 	}{
-		"an added step": {report.Comparison{Differences: []report.Difference{{Kind: report.StepAdded, Address: "module.eks.a.b"}}}, "values only.*module.eks.a.b", "matched"},
-		"another path":  {report.Comparison{Differences: tag}, "No --ignore matched.*a.r0:tags_all.By", "colon|values only"},
-		"after inputs":  {report.Comparison{Differences: append([]report.Difference{{Kind: report.HiddenInput, Ignore: "data.a.me:arn"}}, tag...)}, "such as a.r0:tags_all.By or data.a.me:arn", "values only"},
-		"one was used":  {report.Comparison{Differences: tag, Tolerated: []report.Difference{{Kind: report.Ignored}}}, "^$", "."},
+		"an added step":     {report.Comparison{Differences: []report.Difference{{Kind: report.StepAdded, Address: "module.eks.a.b"}}}, "values only.*module.eks.a.b", "matched"},
+		"another path":      {report.Comparison{Differences: tag}, "No --ignore matched.*a.r0:tags_all.By", "colon|values only"},
+		"after inputs":      {report.Comparison{Differences: append([]report.Difference{{Kind: report.HiddenInput, Ignore: "data.a.me:arn"}}, tag...)}, "such as a.r0:tags_all.By or data.a.me:arn", "values only"},
+		"three at the most": {report.Comparison{Differences: recurringValues(4, "a.r%d", "value")}, "a.r2:value.$", "a.r3"},
+		"one was used":      {report.Comparison{Differences: tag, Tolerated: []report.Difference{{Kind: report.Ignored}}}, "^$", "."},
 	} {
 		t.Run(name, func(t *testing.T) { checkAdvice(t, adviseUnusedIgnore(opts, c.comparison), c.want, c.unwanted) })
 	}

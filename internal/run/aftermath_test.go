@@ -76,6 +76,7 @@ func TestWhatIsSaidAfterAFailedApply(t *testing.T) {
 	withBody := func(address, body string) []planfile.Object {
 		return []planfile.Object{fixture.Object(address, `{"name": "same", "body": "`+body+`"}`)}
 	}
+	exists := func(name string) string { return errorAt(`provider["x/kubernetes"]`+name, `jobs "n" already exists`) }
 	made := func(address string) string { return logged(address, "create", "apply_start", "apply_complete") }
 	for name, c := range map[string]struct {
 		change planfile.Change
@@ -131,7 +132,16 @@ func TestWhatIsSaidAfterAFailedApply(t *testing.T) {
 			want: "not shown", unwanted: "made-just-now",
 		},
 		"no secret was made": {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", "invalid")}, unreadable: true}, want: "a: invalid"},
-		"a long error":       {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", strings.Repeat("x", 2001))}}, want: `: x{1000}x{1000}\.\.\.`},
+		"a secret that was read": {
+			change: fixture.Change("data.random_x.a", planfile.Read, "null", "{}"), want: "not shown",
+			apply: failedApply{events: []string{logged("data.random_x.a", "read", "apply_start", "apply_complete"), errorAt("x_y.z", "bad")}, unreadable: true},
+		},
+		"an error at the limit": {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", strings.Repeat("x", 2000))}}, want: `x{1000}x{1000}\[`},
+		"advice for three errors": {
+			change: create(job, "{}"), want: `import .provider[^ ]*c.`, unwanted: `import .provider[^ ]*d. `,
+			apply: failedApply{events: []string{exists("a"), exists("b"), exists("c"), exists("d")}},
+		},
+		"a long error": {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", strings.Repeat("x", 2001))}}, want: `: x{1000}x{1000}\.\.\.`},
 		"a state that was printed": {
 			change: create(job, "{}"), apply: failedApply{events: []string{made(job), `{"type": "log", "state": {}}`, errorAt("", "Failed to persist state")}},
 			want: "could not be saved.*state push rescued.tfstate", unwanted: "neither to the backend",
@@ -141,13 +151,15 @@ func TestWhatIsSaidAfterAFailedApply(t *testing.T) {
 			change: create(job, "{}"), apply: failedApply{events: []string{made(job), errorInBlock("main.tf", `resource "kubernetes_job" "a"`)}},
 			want: "had no step left to run.*does not hold for kubernetes_job.a,.*outputs may not have been saved",
 		},
-		"one in a module":      {change: create(job, "{}"), apply: failedApply{events: []string{errorInBlock("m/main.tf", `data "x_y" "z"`)}}, want: "hold for module.m.data.x_y.z,"},
-		"nothing was begun":    {change: create(job, "{}"), apply: failedApply{events: []string{errorAt("", "invalid")}}, want: "^failed.*Nothing was changed", unwanted: "new plan"},
-		"but the state saved":  {change: create(job, "{}"), apply: failedApply{events: []string{errorAt("", "invalid")}}, serial: 1, want: "^failed.*refreshed state was saved.*stale"},
-		"a variable's token":   {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", "Unauthorized")}}, login: "var.token", want: "keeps the value.*--refresh-var token", unwanted: "access-entry"},
-		"one that has changed": {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", "invalid")}}, login: "var.changed", want: "TF_VAR_changed has changed"},
-		"a kubeconfig's token": {change: create(job, "{}"), apply: failedApply{events: []string{errorAt("", "Unauthorized")}}, login: "null", want: "update-kubeconfig", unwanted: "access-entry"},
-		"a token that was new": {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", "Unauthorized")}}, want: "access-entry", unwanted: "kubeconfig"},
+		"one in a module":         {change: create(job, "{}"), apply: failedApply{events: []string{errorInBlock("m/main.tf", `data "x_y" "z"`)}}, want: "hold for module.m.data.x_y.z,"},
+		"nothing was begun":       {change: create(job, "{}"), apply: failedApply{events: []string{errorAt("", "invalid")}}, want: "^failed.*Nothing was changed", unwanted: "new plan"},
+		"but the state saved":     {change: create(job, "{}"), apply: failedApply{events: []string{errorAt("", "invalid")}}, serial: 1, want: "^failed.*refreshed state was saved.*stale"},
+		"a variable's token":      {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", "Unauthorized")}}, login: "var.token", want: "keeps the value.*--refresh-var token", unwanted: "access-entry"},
+		"one that has changed":    {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", "invalid")}}, login: "var.changed", want: "TF_VAR_changed has changed"},
+		"a kubeconfig's token":    {change: create(job, "{}"), apply: failedApply{events: []string{errorAt("", "Unauthorized")}}, login: "null", want: "update-kubeconfig", unwanted: "access-entry"},
+		"and no token's fault":    {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", `jobs is forbidden: User "u"`)}}, login: "var.changed", want: "TF_VAR_changed has changed.*lacks rights"},
+		"an error of no provider": {change: create(job, "{}"), apply: failedApply{events: []string{errorAt("", "invalid")}}, login: "var.changed", want: "invalid", unwanted: "TF_VAR"},
+		"a token that was new":    {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", "Unauthorized")}}, want: "access-entry", unwanted: "kubeconfig"},
 		"an unnamed failure of another provider": {
 			change: create("vault_thing.a", "{}"), apply: failedApply{events: []string{logged("vault_thing.a", "create", "apply_start", "apply_errored"), errorAt("", "Unauthorized")}},
 			want: "other : Unauthorized", unwanted: "access-entry|--provider",

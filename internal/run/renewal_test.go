@@ -3,6 +3,7 @@ package run_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -34,6 +35,8 @@ type reality struct {
 	stamp bool
 	// targetError is how a plan with -target fails, and mintError how a mint does.
 	targetError, mintError fault
+	// template adds a step that is given the token through a template, which has been edited since.
+	template bool
 	// zip adds a step that uploads an archive with this hash.
 	zip string
 }
@@ -68,6 +71,10 @@ func (r reality) plan(made time.Time, targets []string) *planfile.Plan {
 	if r.ami != "" && len(targets) == 0 {
 		plan.Changes = append(plan.Changes, fixture.Change("aws_node_group.nodes", planfile.Update, `{"ami": ""}`, `{"ami": "`+r.ami+`"}`))
 	}
+	if r.template {
+		plan.Modules[""].Files["template.tf"] = []byte(`resource "x_y" "z" { text = "${uuid()}${templatefile("a.tpl", { token = data.aws_eks_cluster_auth.main.token })}" }`)
+		plan.Changes = append(plan.Changes, fixture.Change("x_y.z", planfile.Create, "null", `{"text": "?"}`))
+	}
 	if r.zip != "" {
 		plan.State.Objects = append(plan.State.Objects, fixture.Object("data.archive_file.a", `{"output_path": "a.zip", "output_base64sha256": "`+r.zip+`"}`))
 		plan.Changes = append(plan.Changes, fixture.Change("aws_lambda_function.a", planfile.Create, "null", `{"filename": "./a.zip"}`))
@@ -93,6 +100,9 @@ type files struct {
 
 func (f *files) add(plan *planfile.Plan) *planfile.Plan {
 	file, parsed := fixture.File(plan)
+	if plan.Modules[""].Files["template.tf"] != nil {
+		parsed.FunctionResults = map[string]string{"a call at " + plan.Created.String(): "the hash of another text"}
+	}
 	f.bytes[parsed] = file
 	return parsed
 }
@@ -154,7 +164,7 @@ func (f *files) Apply(_ context.Context, plan *planfile.Plan, out engine.Output)
 	if slices.ContainsFunc(plan.Changes, func(c planfile.Change) bool { return c.Action == planfile.Read }) {
 		command += " read"
 	}
-	if len(plan.Modules[""].Files) > 1 {
+	if slices.ContainsFunc(slices.Collect(maps.Keys(plan.Modules[""].Files)), func(name string) bool { return strings.Contains(name, "tfreplan") }) {
 		command += " plugin"
 	}
 	f.commands, f.applies = append(f.commands, command), f.applies+1
@@ -247,13 +257,19 @@ func TestRenewal(t *testing.T) {
 		"conflicts: an ignored edit":   {today: reality{roles: "edited"}, adjust: func(o *run.Options) { ignoreRoles(o); o.Check = run.CheckConflicts }, want: "targeted plan, approved new plugin: applied"},
 		"conflicts: a used approval":   {today: reality{serial: 1}, adjust: check(run.CheckConflicts), want: "targeted plan: refused"},
 		"conflicts: moved on":          {today: reality{replicas: "7"}, adjust: check(run.CheckConflicts), want: "targeted plan, plan, fresh new plugin: applied"},
-		"conflicts: moved on, and AMI": {today: reality{replicas: "7", ami: "next"}, adjust: check(run.CheckConflicts), want: "targeted plan, plan: refused"},
-		"none: no plan":                {today: reality{roles: "edited"}, adjust: check(run.CheckNone), want: "approved old read plugin: applied"},
-		"none: a plan for the token":   {then: reality{more: pendingRole}, today: reality{more: pendingRole, roles: "edited"}, adjust: check(run.CheckNone), want: "mint, targeted plan, approved new: applied"},
-		"none: but of the same files":  {then: reality{more: pendingRole}, adjust: check(run.CheckNone), want: "mint, targeted plan: refused"},
-		"none: resuming narrows":       {today: reality{ami: "next"}, adjust: check(run.CheckNone), failures: []string{"Unauthorized"}, want: "approved old read plugin, plan, targeted plan, fresh new plugin: applied"},
-		"none: and still compares":     {today: reality{roles: "edited"}, adjust: check(run.CheckNone), failures: []string{"Unauthorized"}, want: "approved old read plugin, plan, targeted plan: refused"},
-		"all: resuming does not":       {today: reality{ami: "next"}, adjust: young, failures: []string{"Unauthorized"}, want: "approved old plugin, plan: refused"},
+		"conflicts: moved on, and AMI": {today: reality{replicas: "7", ami: "next"}, adjust: check(run.CheckConflicts), want: "targeted plan, plan: refused", says: "(1 difference)"},
+		"conflicts: a newer state, and AMI": {
+			today: reality{serial: 1, ami: "next"}, adjust: func(o *run.Options) { o.Check, o.Drift.AllowStateChange = run.CheckConflicts, true },
+			want: "targeted plan, plan: refused",
+		},
+		"conflicts: an edited template": {then: reality{template: true}, today: reality{template: true}, adjust: check(run.CheckConflicts), want: "targeted plan: refused"},
+		"never: an edited template":     {then: reality{template: true}, adjust: never, want: "mint: refused"},
+		"none: no plan":                 {today: reality{roles: "edited"}, adjust: check(run.CheckNone), want: "approved old read plugin: applied"},
+		"none: a plan for the token":    {then: reality{more: pendingRole}, today: reality{more: pendingRole, roles: "edited"}, adjust: check(run.CheckNone), want: "mint, targeted plan, approved new: applied"},
+		"none: but of the same files":   {then: reality{more: pendingRole}, adjust: check(run.CheckNone), want: "mint, targeted plan: refused"},
+		"none: resuming narrows":        {today: reality{ami: "next"}, adjust: check(run.CheckNone), failures: []string{"Unauthorized"}, want: "approved old read plugin, plan, targeted plan, fresh new plugin: applied"},
+		"none: and still compares":      {today: reality{roles: "edited"}, adjust: check(run.CheckNone), failures: []string{"Unauthorized"}, want: "approved old read plugin, plan, targeted plan: refused"},
+		"all: resuming does not":        {today: reality{ami: "next"}, adjust: young, failures: []string{"Unauthorized"}, want: "approved old plugin, plan: refused"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.then.token, c.today.token = "old", "new"
@@ -268,7 +284,7 @@ func TestRenewal(t *testing.T) {
 			if got := strings.Join(f.commands, ", ") + ": " + string(result.Outcome); got != c.want || !strings.Contains(said, c.says) {
 				t.Errorf("got %q, want %q and the words %q in:\n%s\n%+v", got, c.want, c.says, said, result.Differences)
 			}
-			if mints := strings.Count(c.want, "minted"); len(result.Renewals) != mints {
+			if mints := strings.Count(c.want, "minted") + strings.Count(c.want, "mint: refused"); len(result.Renewals) != mints {
 				t.Errorf("the report has the renewals %v", result.Renewals)
 			}
 			for i, round := range result.Rounds {

@@ -90,14 +90,17 @@ func TestPuttingACredentialIntoSteps(t *testing.T) {
 		planned, want  value.Value
 		stored, reason string
 	}{
-		"in text":              {argument: `"Bearer ${local.token}"`, planned: "Bearer " + oldToken, want: "Bearer " + newToken},
-		"in base64":            {argument: `base64encode("token: ${local.token}")`, planned: encoded(oldToken), want: encoded(newToken)},
-		"beside another value": {argument: `[local.token, "b"]`, planned: value.List{"b", oldToken}, want: value.List{"b", newToken}},
-		"in a recorded start":  {argument: `"${local.token}${x_y.new.id}"`, planned: planfile.Unknown{Prefix: oldToken[:40]}, want: planfile.Unknown{}},
-		"not in that start":    {argument: `"a-${x_y.new.id}"`, planned: planfile.Unknown{Prefix: "a-"}, want: planfile.Unknown{Prefix: "a-"}},
-		"hashed":               {argument: `sha256(local.token)`, planned: "a hash", reason: "computed from a credential"},
-		"beside its hash":      {argument: `{ a = local.token, b = md5(local.token) }`, planned: value.Object{"a": oldToken, "b": "a hash"}, reason: "computed from a credential"},
-		"kept by a resource":   {argument: `local.token`, planned: oldToken, stored: oldToken, reason: "holds the old credential"},
+		"in text":                  {argument: `"Bearer ${local.token}"`, planned: "Bearer " + oldToken, want: "Bearer " + newToken},
+		"in base64":                {argument: `base64encode("token: ${local.token}")`, planned: encoded(oldToken), want: encoded(newToken)},
+		"beside another value":     {argument: `[local.token, "b"]`, planned: value.List{"b", oldToken}, want: value.List{"b", newToken}},
+		"in a recorded start":      {argument: `"${local.token}${x_y.new.id}"`, planned: planfile.Unknown{Prefix: oldToken[:40]}, want: planfile.Unknown{}},
+		"not in that start":        {argument: `"a-${x_y.new.id}"`, planned: planfile.Unknown{Prefix: "a-"}, want: planfile.Unknown{Prefix: "a-"}},
+		"hashed":                   {argument: `sha256(local.token)`, planned: "a hash", reason: "computed from a credential"},
+		"hashed in a list":         {argument: `[sha256(local.token), "b"]`, planned: value.List{"a hash", "b"}, reason: "computed from a credential"},
+		"in an empty list":         {argument: `[for each in [] : local.token]`, planned: value.List{}, want: value.List{}},
+		"kept by an idle resource": {argument: `"a"`, planned: "a", want: "a", stored: oldToken},
+		"beside its hash":          {argument: `{ a = local.token, b = md5(local.token) }`, planned: value.Object{"a": oldToken, "b": "a hash"}, reason: "computed from a credential"},
+		"kept by a resource":       {argument: `local.token`, planned: oldToken, stored: oldToken, reason: "holds the old credential"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan := stack(oldToken, "", sources+kubernetes+"resource \"x_y\" \"new\" {}\nresource \"kubernetes_config_map\" \"a\" { data = "+c.argument+" }")
@@ -180,6 +183,15 @@ func TestAStepMustComeOutAsInTheFreshPlan(t *testing.T) {
 	}
 	if _, err := p.Bytes(); err == nil {
 		t.Error("a copy that the fresh plan keeps was exchanged")
+	}
+}
+
+// An encrypted state is read through show -json, which has another form.
+func TestAMintIsReadFromShow(t *testing.T) {
+	shown := `{"values": {"root_module": {"child_modules": [{"resources": [{"name": "other", "values": {}}, {"name": "tfreplan_mint", "values": {"token": %q}}]}]}}}`
+	minted, err := open(stack(oldToken, "", sources)).source(auth).Read(fmt.Appendf(nil, shown, newToken), noon)
+	if err != nil || fmt.Sprint(minted.Secrets()) != "["+newToken+"]" {
+		t.Errorf("got %v and %v", minted, err)
 	}
 }
 

@@ -146,6 +146,13 @@ func TestOverrides(t *testing.T) {
 		plan.Modules["b"] = plan.Modules["a"]
 		plan.Changes[0].Provider.Address = "module.a." + plan.Changes[0].Provider.Address
 	}
+	east := func(plan *planfile.Plan) { plan.Changes[len(plan.Changes)-1].Provider.Address += ".east" }
+	late := func(address string) func(*planfile.Plan) {
+		return func(plan *planfile.Plan) {
+			plan.Providers[fixture.Provider("x").Source] = "1.0.0"
+			addChange(plan, address, planfile.Read, "null", `{"token": "?"}`)
+		}
+	}
 	helm2 := func(plan *planfile.Plan) { plan.Providers[fixture.Provider("helm").Source] = "2.17.0" }
 	for name, c := range map[string]struct {
 		modules []string
@@ -155,10 +162,19 @@ func TestOverrides(t *testing.T) {
 		reason string
 	}{
 		"a command stays text": {modules: []string{"", kubernetes}, want: map[string][]string{"": {`command = "/a \"b\"/$${c}"`, "token = null", `"arguments" = []`}}},
-		"helm 3":               {modules: []string{"", `provider "helm" { kubernetes = { host = "h", token = local.token } }`}, want: map[string][]string{"": {`kubernetes = merge(({ host = "h"`}}},
-		"helm 2":               {modules: []string{"", "provider \"helm\" {\nkubernetes {\nhost = <<E\nh\nE\ntoken = local.token\n}\n}"}, adjust: helm2, want: map[string][]string{"": {"host = (<<E\nh\nE\n)\nexec {"}}},
-		"late arguments":       {modules: []string{"", `provider "kubernetes" { token = data.aws_eks_cluster_auth.late.token }`}, want: map[string][]string{"": {`[{ "name" = data.aws_eks_cluster_auth.late.name }]`}}},
-		"out of a module":      {modules: []string{"", usesLogin, "login", login}, adjust: lateInModule, want: map[string][]string{"": {"[module.login.tfreplan_"}, "login": {`output "tfreplan_`}}},
+		"an alias":             {modules: []string{"", "provider \"helm\" {\nalias = \"east\"\nkubernetes = { token = local.token }\n}"}, adjust: east, want: map[string][]string{"": {`alias = "east"`}}},
+		"a counted source": {
+			modules: []string{"", "data \"x_y\" \"n\" {\ncount = 1\ndynamic \"filter\" {}\nnested {}\n}\nprovider \"kubernetes\" { token = data.x_y.n[0].token }"}, adjust: late("data.x_y.n[0]"),
+			want: map[string][]string{"": {`{ "filter" = data.x_y.n[0].filter, "nested" = data.x_y.n[0].nested }`}},
+		},
+		"a keyed source": {
+			modules: []string{"", "data \"x_y\" \"n\" {\nfor_each = { a = 1 }\nname = each.key\n}\nprovider \"kubernetes\" { token = data.x_y.n[\"a\"].token }"}, adjust: late(`data.x_y.n["a"]`),
+			want: map[string][]string{"": {`data.x_y.n["a"].name`}},
+		},
+		"helm 3":          {modules: []string{"", `provider "helm" { kubernetes = { host = "h", token = local.token } }`}, want: map[string][]string{"": {`kubernetes = merge(({ host = "h"`}}},
+		"helm 2":          {modules: []string{"", "provider \"helm\" {\nkubernetes {\nhost = <<E\nh\nE\ntoken = local.token\n}\n}"}, adjust: helm2, want: map[string][]string{"": {"host = (<<E\nh\nE\n)\nexec {"}}},
+		"late arguments":  {modules: []string{"", `provider "kubernetes" { token = data.aws_eks_cluster_auth.late.token }`}, want: map[string][]string{"": {`[{ "name" = data.aws_eks_cluster_auth.late.name }]`}}},
+		"out of a module": {modules: []string{"", usesLogin, "login", login}, adjust: lateInModule, want: map[string][]string{"": {"[module.login.tfreplan_"}, "login": {`output "tfreplan_`}}},
 		"out of a module that is used whole": {
 			modules: []string{"", usesLogin + `output "all" { value = module.login }`, "login", login}, adjust: lateInModule, reason: "holds all of module.login",
 		},
@@ -193,6 +209,28 @@ func TestOverrides(t *testing.T) {
 				if text := addedText(p.original, renewed, key); slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(text, part) }) {
 					t.Errorf("module %q lacks one of %q:\n%s", key, parts, text)
 				}
+			}
+		})
+	}
+}
+
+func TestProviderBlocksInOtherForms(t *testing.T) {
+	const east = "data.aws_eks_cluster_auth.counted[0]"
+	for name, c := range map[string]struct{ file, text, want string }{
+		"JSON": {"more.tf.json", `{"provider": {"kubectl": {"token": "${local.token}", "load_config_file": false, "config_path": ""}}}`, "kubectl: " + auth},
+		"another local name": {
+			"more.tf", "terraform {\nrequired_providers { k8s = { source = \"hashicorp/kubernetes\" } }\n}\nprovider \"k8s\" { token = local.token }", "k8s: " + auth,
+		},
+		"for_each": {
+			"more.tf", "provider \"flux\" {\nalias = \"by\"\nfor_each = { a = local.token, b = " + east + ".token }\nkubernetes = { token = each.value }\n}",
+			`flux.by["a"]: ` + auth + `; flux.by["b"]: ` + east,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			plan := stackWithSources("", "")
+			plan.Modules[""].Files[c.file] = []byte(c.text)
+			if got := verdicts(open(plan)); !strings.HasPrefix(got, c.want) {
+				t.Errorf("got %s", got)
 			}
 		})
 	}
@@ -252,9 +290,28 @@ contexts:
   - {name: plugin, context: {user: a}}
   - {name: frozen, context: {user: b}}
 users:
+  - {name: first, user: {token: %s}}
   - {name: a, user: {exec: {command: aws}}}
   - {name: b, user: {token: %s}}
 `
+
+// Google's tokens do not show their end, so that must come from the plan that each was read in.
+func TestARenewedTokenLastsFromItsOwnRead(t *testing.T) {
+	build := func(token string, made time.Time) *planfile.Plan {
+		plan := stack(oldToken, "", "data \"google_client_config\" \"me\" {}\nprovider \"kubernetes\" { token = data.google_client_config.me.access_token }")
+		addObject(plan, "data.google_client_config.me", `{"access_token": "`+token+`"}`)
+		plan.Created = made
+		return plan
+	}
+	p, later := open(build("ya29.first", noon)), noon.Add(time.Hour)
+	if err := takeFrom(p, build("ya29.second", later)); err != nil {
+		t.Fatal(err)
+	}
+	served := p.UsePlugin([]string{"tfreplan"})[0].AliveUntil(Request{Token: "ya29.second"}, later.Add(time.Minute))
+	if life, want := p.Lifetime(fixture.Provider("kubernetes"), nil), later.Add(5*time.Minute); !served.Equal(want) || !life.AliveUntil.Equal(want) {
+		t.Errorf("got %s and %+v", served, life)
+	}
+}
 
 func TestLifetime(t *testing.T) {
 	const once = "ephemeral.aws_eks_cluster_auth.once"
@@ -281,6 +338,7 @@ func TestLifetime(t *testing.T) {
 		"a file that is not there":     {`token = file("absent")`, "", "unknown"},
 		"a kubeconfig's token":         {`config_path = "~/config"`, "", "15m0s"},
 		"among several kubeconfigs":    {`config_paths = ["absent", pathexpand("~/config")]`, "", "15m0s"},
+		"its first user":               {`config_path = "~/config", config_context_auth_info = "first"`, "", "1h15m0s"},
 		"its other context":            {`config_path = "~/config", config_context = "plugin"`, "", "never"},
 		"a plugin":                     {`exec = { command = "aws" }`, "", "never"},
 	} {
@@ -304,7 +362,7 @@ provider "helm" { kubernetes = { `+c.settings+` } }`)
 			members, _ := readMembers(file)
 			members[previousStateMember] = bytes.Replace(members[previousStateMember], []byte(`"token": "opaque"`), []byte(`"token": "earlier"`), 1)
 			file = fixture.Zip(members)
-			files := fstest.MapFS{"token": {Data: []byte(newToken + "\n")}, "home/config": {Data: fmt.Appendf(nil, kubeconfig, oldToken)}}
+			files := fstest.MapFS{"token": {Data: []byte(newToken + "\n")}, "home/config": {Data: fmt.Appendf(nil, kubeconfig, newToken, oldToken)}}
 			env := map[string]string{"TF_VAR_once": c.variable, "KUBE_TOKEN": c.variable, "HOME": "home"}
 			life := New(mustParse(t, file, nil), file, Options{ReadFile: files.ReadFile, Getenv: func(name string) string { return env[name] }}).Lifetime(fixture.Provider("helm"), read)
 			got := life.AliveUntil.Sub(noon).String()
