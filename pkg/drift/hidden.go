@@ -182,6 +182,6 @@ func (c comparer) compareReads() (findings []finding, matched []pair) {
 func (c *hiddenInputs) onlyIgnoredInputs(ask question) bool {
 	now := ask(c.now)
 	changes := c.asApproved.changes.Between(ask(c.asApproved.world), now)
-	return len(c.opts.Ignore) > 0 && len(changes) > 0 && !slices.ContainsFunc(changes, func(s *source) bool { return !c.ignores(s.address, s.path) }) &&
+	return len(changes) > 0 && !slices.ContainsFunc(changes, func(s *source) bool { return !c.ignores(s.address, s.path) }) &&
 		eval.Same(ask(c.asAllowed.world), now) && !slices.ContainsFunc(c.mayDiffer.In(now), func(s *source) bool { return s.kind != deferredRead })
 }

@@ -48,7 +48,7 @@ var liveCopies = map[string]string{"kubectl_manifest": "live_manifest_incluster"
 
 // isResourceVersion knows the counter that the API server raises on any write by anyone.
 func isResourceVersion(path value.Path) bool {
-	return len(path) > 1 && slices.Contains(path, "metadata") && slices.Contains([]string{"resource_version", "resourceVersion"}, path[len(path)-1])
+	return slices.Contains(path, "metadata") && slices.Contains([]string{"resource_version", "resourceVersion"}, path[len(path)-1])
 }
 
 // isWriteOnlyName knows the providers' convention. A plan stores such an argument as null.
