@@ -142,3 +142,25 @@ func TestConflictsOfAProvider(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatIsSaidOfDriftThatIsNoConflict(t *testing.T) {
+	edited, invoking := planOf(changes("update")...), planOf(changes("update")...)
+	edited.Changes[0].Before, edited.Changes[0].After = fixture.Value(`{"id": "1", "a": 1, "b": 1}`), fixture.Value(`{"id": "1", "a": 2}`)
+	invoking.Invocations = []planfile.Invocation{{Address: "action.x_y.z", Trigger: "a"}}
+	for want, fresh := range map[string]*planfile.Plan{"has changed since the approval": edited, "differs in a new plan": invoking} {
+		if got := drift.Conflicts(planOf(changes("update")...), fresh, drift.Options{}); len(got.Differences) > 0 || messages(got.Tolerated) != want {
+			t.Errorf("got %+v, want %q", got, want)
+		}
+	}
+}
+
+func TestTheKeysOfOneSecretAreOneConflict(t *testing.T) {
+	plan := func(before string) *planfile.Plan {
+		p := planOf(fixture.Change("x_y.z", planfile.Update, before, `{"secret": {"a": 3, "b": 3}}`))
+		p.SensitivityKnown, p.Changes[0].Sensitive = true, []planfile.Path{{"secret"}}
+		return p
+	}
+	if got := brief(drift.Conflicts(plan(`{"secret": {"a": 1, "b": 1}}`), plan(`{"secret": {"a": 2, "b": 2}}`), drift.Options{}).Differences); got != "old-value secret" {
+		t.Errorf("got %q", got)
+	}
+}

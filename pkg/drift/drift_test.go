@@ -24,15 +24,28 @@ func brief(differences []report.Difference) string {
 	return strings.Join(parts, ", ")
 }
 
+func messages(differences []report.Difference) string {
+	var parts []string
+	for _, d := range differences {
+		parts = append(parts, d.Message)
+	}
+	return strings.Join(parts, "; ")
+}
+
 func TestUpdates(t *testing.T) {
 	for name, c := range map[string]struct {
 		approved, fresh [2]string
 		want, resumed   string
 	}{
-		"left alone in both": {[2]string{`{"a": 1, "v": 1}`, `{"a": 2, "v": 1}`}, [2]string{`{"a": 1, "v": 2}`, `{"a": 2, "v": 2}`}, "", ""},
-		"the old value":      {[2]string{`{"a": 1}`, `{"a": 2}`}, [2]string{`{"a": 3}`, `{"a": 2}`}, "old-value a", ""},
-		"a path more":        {[2]string{`{"a": 1, "b": 1}`, `{"a": 2, "b": 1}`}, [2]string{`{"a": 1, "b": 1}`, `{"a": 2, "b": 2}`}, "new-value b", "new-value b"},
-		"a single block":     {[2]string{`{"m": [{"a": 1, "v": 1}]}`, `{"m": [{"a": 2, "v": 1}]}`}, [2]string{`{"m": [{"a": 1, "v": 2}]}`, `{"m": [{"a": 2, "v": 2}]}`}, "", ""},
+		"left alone in both":             {[2]string{`{"a": 1, "v": 1}`, `{"a": 2, "v": 1}`}, [2]string{`{"a": 1, "v": 2}`, `{"a": 2, "v": 2}`}, "", ""},
+		"the old value":                  {[2]string{`{"a": 1}`, `{"a": 2}`}, [2]string{`{"a": 3}`, `{"a": 2}`}, "old-value a", ""},
+		"a path more":                    {[2]string{`{"a": 1, "b": 1}`, `{"a": 2, "b": 1}`}, [2]string{`{"a": 1, "b": 1}`, `{"a": 2, "b": 2}`}, "new-value b", "new-value b"},
+		"a single block":                 {[2]string{`{"m": [{"a": 1, "v": 1}]}`, `{"m": [{"a": 2, "v": 1}]}`}, [2]string{`{"m": [{"a": 1, "v": 2}]}`, `{"m": [{"a": 2, "v": 2}]}`}, "", ""},
+		"a single block with an unknown": {[2]string{`{"m": [{"a": 1, "v": 1}]}`, `{"m": [{"a": "?", "v": 1}]}`}, [2]string{`{"m": [{"a": 1, "v": 2}]}`, `{"m": [{"a": "?", "v": 2}]}`}, "", ""},
+		"a set whose objects are alike": {
+			[2]string{`{"s": []}`, `{"s": [{"a": 1, "b": "?"}, {"a": 1, "b": "?"}, 2]}`}, [2]string{`{"s": []}`, `{"s": [2, {"a": 1, "b": 3}, {"a": 1, "b": 4}]}`},
+			"new-value s[0], new-value s[1].b, new-value s[2]", "",
+		},
 		"one of several": {
 			[2]string{`{"r": [{"a": 1, "on": "x"}, {}]}`, `{"r": [{"a": 2, "on": "x"}, {}]}`}, [2]string{`{"r": [{"a": 1, "on": "y"}, {}]}`, `{"r": [{"a": 2, "on": "y"}, {}]}`},
 			"old-value r[0].on, new-value r[0].on", "old-value r[0].on, new-value r[0].on",
@@ -142,15 +155,27 @@ func TestRotation(t *testing.T) {
 func TestWhatIsShown(t *testing.T) {
 	long := strings.Repeat("x", 300)
 	for name, c := range map[string]struct{ approved, fresh, want string }{
-		"plain":            {`{"set": {"a": "one"}}`, `{"set": {"a": "two"}}`, `set.a "one" "two" []`},
-		"sensitive":        {`{"set": {"secret": {"key": "one"}}}`, `{"set": {"secret": {"key": "two"}}}`, `set.secret (sensitive) (sensitive) []`},
-		"around a secret":  {`{"set": null}`, `{"set": {"secret": 1}}`, `set (sensitive) (sensitive) []`},
-		"a known copy":     {`{"output": {"key": "one"}}`, `{"output": {"key": "two"}}`, `output (sensitive) (sensitive) []`},
-		"computed":         {`{"tags_all": {"key": "one"}}`, `{"tags_all": {"key": "two"}}`, `tags_all.key "one" "two" []`},
-		"holding a secret": {`{"set": {"a": "", "secret": "open sesame"}}`, `{"set": {"a": "say open sesame", "secret": "open sesame"}}`, `set.a (sensitive) (sensitive) []`},
-		"lines":            {`{"other": "a\nb\nc\nd\n"}`, `{"other": "a\nb\nC\nd\n"}`, `other   [  b - c + C   d]`},
-		"JSON":             {`{"other": "{\"a\":\"` + long + `\",\"b\":1,\"c\":1}"}`, `{"other": "{\"a\":\"` + long + `\",\"b\":1,\"c\":2}"}`, `other   [    "b": 1, -   "c": 1 +   "c": 2   }]`},
-		"a long line":      {`{"other": "` + long + `a"}`, `{"other": "` + long + `b"}`, `other   [- ...` + long[:99] + `a + ...` + long[:99] + `b]`},
+		"plain":                     {`{"set": {"a": "one"}}`, `{"set": {"a": "two"}}`, `set.a "one" "two" []`},
+		"sensitive":                 {`{"set": {"secret": {"key": "one"}}}`, `{"set": {"secret": {"key": "two"}}}`, `set.secret (sensitive) (sensitive) []`},
+		"around a secret":           {`{"set": null}`, `{"set": {"secret": 1}}`, `set (sensitive) (sensitive) []`},
+		"a known copy":              {`{"output": {"key": "one"}}`, `{"output": {"key": "two"}}`, `output (sensitive) (sensitive) []`},
+		"computed":                  {`{"tags_all": {"key": "one"}}`, `{"tags_all": {"key": "two"}}`, `tags_all.key "one" "two" []`},
+		"holding a secret":          {`{"set": {"a": "", "secret": "open sesame"}}`, `{"set": {"a": "say open sesame", "secret": "open sesame"}}`, `set.a (sensitive) (sensitive) []`},
+		"lines":                     {`{"other": "a\nb\nc\nd\n"}`, `{"other": "a\nb\nC\nd\n"}`, `other   [  b - c + C   d]`},
+		"JSON":                      {`{"other": "{\"a\":\"` + long + `\",\"b\":1,\"c\":1}"}`, `{"other": "{\"a\":\"` + long + `\",\"b\":1,\"c\":2}"}`, `other   [    "b": 1, -   "c": 1 +   "c": 2   }]`},
+		"just short enough":         {`{"other": "a"}`, `{"other": "` + long[:98] + `"}`, `other "a" "` + long[:98] + `" []`},
+		"just too long":             {`{"other": "a"}`, `{"other": "` + long[:99] + `"}`, `other   [- a + ` + long[:99] + `]`},
+		"the start of a long line":  {`{"other": "a` + long + `"}`, `{"other": "b` + long + `"}`, `other   [- a` + long[:99] + `... + b` + long[:99] + `...]`},
+		"the middle of a long line": {`{"other": "` + long + `a` + long + `"}`, `{"other": "` + long + `b` + long + `"}`, `other   [- ...` + long[:25] + `a` + long[:74] + `... + ...` + long[:25] + `b` + long[:74] + `...]`},
+		"a long line among others":  {`{"other": "1\n` + long + `a\n2"}`, `{"other": "1\n` + long + `b\n2"}`, `other   [  1 - ...` + long[:99] + `a + ...` + long[:99] + `b   2]`},
+		"a line that has moved":     {`{"other": "a\nb\nc"}`, `{"other": "b\nc\na"}`, `other   [- a   b   c + a]`},
+		"an empty line more":        {`{"other": "a\nb"}`, `{"other": "a\n\nb"}`, `other   [  a +    b]`},
+		"an empty line as context":  {`{"other": "\na"}`, `{"other": "\nb"}`, `other   [- a + b]`},
+		"as many lines as fit":      {`{"other": "a"}`, `{"other": "` + strings.Repeat(`b\n`, 10) + `b"}`, `other   [- a` + strings.Repeat(" + b", 11) + `]`},
+		"more lines than fit":       {`{"other": "a"}`, `{"other": "` + strings.Repeat(`b\n`, 13) + `b"}`, `other   [- a` + strings.Repeat(" + b", 11) + `   ... 3 more lines]`},
+		"a long list":               {`{"other": null}`, `{"other": ["` + long[:97] + `", 1]}`, `other   [- null + "` + long[:97] + `" + 1]`},
+		"a long object":             {`{"other": null}`, `{"other": {"a": "` + long[:90] + `", "b": 1}}`, `other   [- null + a = "` + long[:90] + `" + b = 1]`},
+		"a long line":               {`{"other": "` + long + `a"}`, `{"other": "` + long + `b"}`, `other   [- ...` + long[:99] + `a + ...` + long[:99] + `b]`},
 	} {
 		plan := func(after string, sensitive ...planfile.Path) *planfile.Plan {
 			p := planOf(fixture.Change("terraform_data.z", planfile.Create, "null", after))
@@ -216,4 +241,27 @@ func FuzzIgnore(f *testing.F) {
 			t.Errorf("%q does not tolerate its difference: %v", suggested, err)
 		}
 	})
+}
+
+// Allocations stand for time here, because they do not depend on the machine.
+func TestALargeSetIsMatchedWithoutTryingEachPair(t *testing.T) {
+	allocations := func(size int) float64 {
+		var was, now []string
+		for i := range size {
+			was = append(was, fmt.Sprintf(`{"kind": "rule", "name": "r%d", "id": "?"}`, i))
+			now = append(now, fmt.Sprintf(`{"kind": "rule", "name": "r%d", "id": "known"}`, size-1-i))
+		}
+		plan := func(elements []string) *planfile.Plan {
+			return planOf(fixture.Change("x_y.z", planfile.Create, "null", `{"s": [`+strings.Join(elements, ",")+`]}`))
+		}
+		approved, fresh := plan(was), plan(now)
+		return testing.AllocsPerRun(1, func() {
+			if got := drift.Compare(approved, fresh, drift.Options{Progress: &drift.Progress{}}).Differences; len(got) > 0 {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+	if growth := allocations(100) / allocations(10); growth > 12 {
+		t.Errorf("ten times the elements take %.0f times the allocations", growth)
+	}
 }

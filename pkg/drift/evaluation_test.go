@@ -109,19 +109,25 @@ func TestAnUpdateKeepsANullThatItsBlockIgnores(t *testing.T) {
 func TestTheTimeOfThePlan(t *testing.T) {
 	const cutover = `input = timecmp(plantimestamp(), "2025-01-01T13:00:00Z") < 0 ? "blue" : "green"`
 	for name, c := range map[string]struct {
-		later   time.Duration
-		opts    drift.Options
-		refused bool
+		later     time.Duration
+		opts      drift.Options
+		refused   bool
+		tolerated string
 	}{
-		"before the cutover":           {later: time.Minute},
-		"after it":                     {later: 2 * time.Hour, refused: true},
-		"the approved plan is applied": {later: 2 * time.Hour, opts: drift.Options{ApplyApproved: true}},
-		"it is ignored":                {later: 2 * time.Hour, opts: ignoring(t, "plantimestamp()")},
+		"before the cutover":            {later: time.Minute},
+		"after it":                      {later: 2 * time.Hour, refused: true},
+		"the approved plan is applied":  {later: 2 * time.Hour, opts: drift.Options{ApplyApproved: true}},
+		"it is ignored":                 {later: 2 * time.Hour, opts: ignoring(t, "plantimestamp()"), tolerated: "ignored"},
+		"no other --ignore is credited": {later: 2 * time.Hour, opts: drift.Options{ApplyApproved: true, Ignore: ignoring(t, "x_y.other").Ignore}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			approved, fresh := stepWith(cutover, `{}`), stepWith(cutover, `{}`)
 			fresh.Created = fresh.Created.Add(c.later)
-			checkFlow(t, cutover, c.refused, drift.Compare(approved, fresh, c.opts).Differences)
+			got := drift.Compare(approved, fresh, c.opts)
+			checkFlow(t, cutover, c.refused, got.Differences)
+			if brief(got.Tolerated) != c.tolerated {
+				t.Errorf("tolerated %+v, want %q", got.Tolerated, c.tolerated)
+			}
 		})
 	}
 }
@@ -129,20 +135,22 @@ func TestTheTimeOfThePlan(t *testing.T) {
 func TestTheArgumentsOfADeferredRead(t *testing.T) {
 	plan := func(result, after string) *planfile.Plan {
 		p := stepWith("", result)
-		p.Modules[""].Files["read.tf"] = []byte("data \"x\" \"late\" {\nversion = file(\"version\")\nname = local.d.name\nid = \"${y_step.s.input}${local.d.id}\"\n}")
+		p.Modules[""].Files["read.tf"] = []byte("data \"x\" \"late\" {\nversion = file(\"version\")\nname = local.d.name\nboth = \"${file(\"text\")}-${local.d.name}\"\nid = \"${y_step.s.input}${local.d.id}\"\n}")
 		p.Changes = append(p.Changes, fixture.Change("data.x.late", planfile.Read, "null", after))
 		return p
 	}
-	const result, after = `{"name": "a", "id": "1"}`, `{"version": "v1", "name": "a", "id": "?", "answer": "1"}`
+	const result, after = `{"name": "a", "id": "1"}`, `{"version": "v1", "name": "a", "both": "text-a", "id": "?", "answer": "1"}`
 	for name, c := range map[string]struct {
 		result, after string
 		opts          drift.Options
 		want          report.Kind
 	}{
-		"one that the plan shows":         {result, strings.Replace(after, "v1", "v2", 1), drift.Options{}, report.NewValue},
-		"one that is unknown":             {`{"name": "a", "id": "2"}`, after, drift.Options{}, report.HiddenInput},
-		"one from an ignored input":       {`{"name": "b", "id": "1"}`, strings.Replace(after, `"a"`, `"b"`, 1), ignoring(t, "data.x.d:name"), ""},
-		"the result, as in a check block": {result, strings.Replace(after, `"answer": "1"`, `"answer": "2"`, 1), drift.Options{}, ""},
+		"one that the plan shows":              {result, strings.Replace(after, "v1", "v2", 1), drift.Options{}, report.NewValue},
+		"one that is unknown":                  {`{"name": "a", "id": "2"}`, after, drift.Options{}, report.HiddenInput},
+		"one that no ignored input explains":   {result, strings.Replace(after, `"a"`, `"b"`, 1), ignoring(t, "data.x.d:name"), report.NewValue},
+		"one from an ignored input and a file": {`{"name": "b", "id": "1"}`, strings.Replace(after, "text-a", "edited-b", 1), ignoring(t, "data.x.d:name"), report.NewValue},
+		"one from an ignored input":            {`{"name": "b", "id": "1"}`, strings.Replace(after, `"a"`, `"b"`, 1), ignoring(t, "data.x.d:name"), ""},
+		"the result, as in a check block":      {result, strings.Replace(after, `"answer": "1"`, `"answer": "2"`, 1), drift.Options{}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := drift.Compare(plan(result, after), plan(c.result, c.after), c.opts).Differences
@@ -229,15 +237,46 @@ func TestATemplateThatIsGivenANewToken(t *testing.T) {
 	}
 }
 
+// The template that is given the token feeds a value that the plans show, and the hidden one has the same arguments in both.
+func TestATemplateIsReadOnlyIfThePlansCannotVouchForIt(t *testing.T) {
+	const body = `
+shown  = templatefile("a.tpl", { token = data.google_client_config.c.access_token })
+key_wo = templatefile("b.tpl", { name = "b" })`
+	plan := func(token string) *planfile.Plan {
+		p := stepWith(body, `{}`)
+		p.State.Objects = append(p.State.Objects, fixture.Object("data.google_client_config.c", `{"access_token": "`+token+`"}`))
+		p.Changes[0].After = fixture.Value(`{"shown": "login ` + token + `", "key_wo": null}`)
+		p.FunctionResults = map[string]string{"a.tpl with " + token: "the hash with " + token, "b.tpl": "its hash"}
+		return p
+	}
+	opts := drift.Options{ReadFile: func(name string) ([]byte, error) {
+		t.Errorf("%s was read", name)
+		return nil, nil
+	}}
+	if got := drift.Compare(plan("ya29.the-first-token"), plan("ya29.the-second-token"), opts).Differences; len(got) > 0 {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestAnUnknownStringThatStartsWithAFile(t *testing.T) {
 	plan := func(start string) *planfile.Plan {
 		p := stepWith(`input = "${file("a")}${y_other.o.id}"`, `{}`)
 		p.Changes[0].After = map[string]planfile.Value{"input": planfile.Unknown{Prefix: start}}
 		return p
 	}
-	for start, want := range map[string]string{"as approved": "", "edited": "new-value input"} {
-		if got := brief(drift.Compare(plan("as approved"), plan(start), drift.Options{}).Differences); got != want {
-			t.Errorf("%s: got %q, want %q", start, got, want)
+	for name, c := range map[string]struct {
+		start    string
+		progress *drift.Progress
+		want     string
+	}{
+		"the same start":               {"as approved", nil, ""},
+		"another start":                {"edited", nil, "new-value input"},
+		"a longer start":               {"as approved, and more", nil, "new-value input"},
+		"more is known after an apply": {"as approved, and more", &drift.Progress{}, ""},
+		"another start after an apply": {"edited", &drift.Progress{}, "new-value input"},
+	} {
+		if got := brief(drift.Compare(plan("as approved"), plan(c.start), drift.Options{Progress: c.progress}).Differences); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }
@@ -258,28 +297,77 @@ func TestAnObjectThatThisRunMadeIsAnInputOfTheNextRound(t *testing.T) {
 	}
 }
 
-func TestAnArchiveThatTheReplanWroteAgain(t *testing.T) {
-	const byReference = `file = abspath(data.archive_file.z.output_path)`
-	for name, c := range map[string]struct {
-		body, after string
-		opts        drift.Options
-		flows       bool
-	}{
-		"its path by reference":        {body: byReference, after: `{"file": "/work/app.zip"}`, flows: true},
-		"its path written out":         {body: `file = "app.zip"`, after: `{"file": "app.zip"}`, flows: true},
-		"its path in a provisioner":    {body: `provisioner "local-exec" { command = "up ${data.archive_file.z.output_path}" }`, after: `{}`, flows: true},
-		"another file":                 {body: `file = "other.zip"`, after: `{"file": "other.zip"}`},
-		"the approved plan is applied": {body: byReference, after: `{}`, opts: drift.Options{ApplyApproved: true}},
-		"the hash is ignored":          {body: byReference, after: `{}`, opts: ignoring(t, "data.archive_file.z:output_base64sha256")},
+func TestAnOutputThatRecordsAnObjectWhichThisRunUpdated(t *testing.T) {
+	for name, c := range map[string]struct{ expression, want string }{
+		"and nothing else":       {`y_done.d.name`, ""},
+		"beside a deferred read": {`coalesce(y_done.d.name, data.x.late.v)`, ""},
+		"beside a changed input": {`"${y_done.d.name}${data.x.d.v}"`, "new-value"},
+		"another object":         {`y_other.o.name`, "new-value"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			plan := func(hash string) *planfile.Plan {
-				p := stepWith(c.body, `{}`)
-				p.Changes[0].After = fixture.Value(c.after)
-				p.State.Objects = append(p.State.Objects, fixture.Object("data.archive_file.z", `{"output_path": "./app.zip", "output_base64sha256": "`+hash+`"}`))
+			plan := func(v string, done planfile.Change) *planfile.Plan {
+				p := planOf(done, fixture.Change("data.x.late", planfile.Read, "null", `{"v": "?"}`))
+				p.Modules = fixture.Modules("", `
+data "x" "d" {}
+data "x" "late" {}
+resource "y_done" "d" {}
+resource "y_other" "o" {}
+output "o" { value = `+c.expression+` }`)
+				p.State.Objects = []planfile.Object{fixture.Object("data.x.d", `{"v": `+v+`}`)}
+				p.Outputs = []planfile.Change{{Address: "output.o", Action: planfile.Create, After: v}}
 				return p
 			}
-			checkFlow(t, c.body, c.flows, drift.Compare(plan("1"), plan("2"), c.opts).Differences)
+			approved := plan("1", fixture.Change("y_done.d", planfile.Update, `{"name": "a"}`, `{"name": ""}`))
+			fresh := plan("2", fixture.Change("y_done.d", planfile.NoOp, `{"name": ""}`, `{"name": ""}`))
+			progress := &drift.Progress{Work: map[string]drift.Work{"y_done.d": {Updated: true}}}
+			if got := brief(drift.Compare(approved, fresh, drift.Options{Progress: progress}).Differences); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestWhichPartOfAnInputIsNamed(t *testing.T) {
+	numbered := func(size int, v string) string {
+		return `{"names": [` + strings.Repeat(v+",", size-1) + v + `]}`
+	}
+	for name, c := range map[string]struct{ expression, was, now, want string }{
+		"an element of a list that grew":   {`local.d.names[0]`, `{"names": ["a"]}`, `{"names": ["b", "c"]}`, "hidden-input names[0]"},
+		"the list that gained an element":  {`try(local.d.names[1], "")`, `{"names": ["a"]}`, `{"names": ["a", "b"]}`, "hidden-input names"},
+		"the list that lost an element":    {`try(local.d.names[1], "")`, `{"names": ["a", "b"]}`, `{"names": ["a"]}`, "hidden-input names"},
+		"the list whose length is used":    {`length(local.d.names)`, `{"names": ["a"]}`, `{"names": ["a", "b"]}`, "hidden-input names"},
+		"a key that came":                  {`keys(local.d.m)`, `{"m": {"a": 1}}`, `{"m": {"a": 2, "b": 1}}`, "hidden-input m.b"},
+		"a key that went":                  {`keys(local.d.m)`, `{"m": {"a": 1, "b": 1}}`, `{"m": {"a": 2}}`, "hidden-input m.b"},
+		"no key further down":              {`keys(local.d.m)`, `{"m": {"a": {}}}`, `{"m": {"a": {"x": 1}, "b": {}}}`, "hidden-input m.b"},
+		"the whole, if many parts changed": {`local.d.names`, numbered(33, "1"), numbered(33, "2"), "hidden-input names"},
+	} {
+		body := "input = " + c.expression
+		if got := brief(drift.Compare(stepWith(body, c.was), stepWith(body, c.now), drift.Options{}).Differences); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+	const body = `input = local.d.names`
+	if got := drift.Compare(stepWith(body, numbered(32, "1")), stepWith(body, numbered(32, "2")), drift.Options{}).Differences; len(got) != 32 {
+		t.Errorf("each of 32 parts should be named; got %q", brief(got))
+	}
+}
+
+func TestWhatIsSaidOfAHiddenInput(t *testing.T) {
+	const planRole, applyRole = `{"v": "arn:aws:sts::1:assumed-role/a/plan"}`, `{"v": "arn:aws:sts::1:assumed-role/a/apply"}`
+	const input = "changed, and flows into y_step.s.input (known after apply)"
+	for name, c := range map[string]struct{ body, was, now, message, cause string }{
+		"one place":                  {`input = local.d.v`, `{"v": 1}`, `{"v": 2}`, input, ""},
+		"three places":               {"input = local.d.v\nplain = local.d.v\nprovisioner \"p\" { command = local.d.v }", `{"v": 1}`, `{"v": 2}`, input + " and 2 more", ""},
+		"two keys of one secret":     {`input = local.d.secret`, `{"secret": {"a": 1, "b": 1}}`, `{"secret": {"a": 2, "b": 2}}`, input, ""},
+		"one that differs each time": {`input = local.d.v`, planRole, applyRole, input, "data.x.d.v says who is calling, and plan and apply run as different roles or sessions (recurs)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			approved := stepWith(c.body, c.was)
+			approved.State.Objects[0].Sensitive = []planfile.Path{{"secret"}}
+			got := drift.Compare(approved, stepWith(c.body, c.now), drift.Options{}).Differences
+			if len(got) != 1 || got[0].Message != c.message || causeOf(got[0]) != c.cause {
+				t.Errorf("got %+v, want %q and the cause %q", got, c.message, c.cause)
+			}
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tfreplan/tfreplan/internal/fixture"
 	"github.com/tfreplan/tfreplan/pkg/drift"
+	"github.com/tfreplan/tfreplan/pkg/internal/eval"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
@@ -22,17 +23,18 @@ func TestTheCauseOfAValue(t *testing.T) {
 	const stamp = "data.x.d.v changed, and each plan has the time at which it was made there (may recur)"
 	planned := time.Date(2025, 1, 1, 12, 0, 0, 0, time.UTC)
 	for name, c := range map[string]struct{ own, defaults, was, now, want string }{
-		"a data source":        {"data.x.d.v", "1", "a", "b", "data.x.d.v changed"},
-		"the caller":           {"data.x.d.v", "1", planRole, applyRole, caller},
-		"a default tag":        {"", "data.x.d.v", planRole, applyRole, caller},
-		"beside another tag":   {"", "data.x.d.v, At = plantimestamp()", planRole, applyRole, caller},
-		"the plan's time":      {"", "plantimestamp()", "a", "b", "it uses plantimestamp(), which differs in every plan (recurs)"},
-		"a stamp":              {"", "data.x.d.v", "1735732801123456789", "1735819203123456789", stamp},
-		"a date":               {"", "data.x.d.v", "build-2025-01-01T12:00:01Z", "build-2025-01-02T12:00:03Z", stamp},
-		"a release's date":     {"", "data.x.d.v", "2024-12-01T12:00:01Z", "2025-01-02T12:00:03Z", "data.x.d.v changed"},
-		"a file":               {`file("a.txt")`, "1", "a", "b", "it reads a.txt, which may have changed"},
-		"the directory":        {"path.cwd", "1", "a", "b", "it uses the working directory. If you can, start tfreplan where the plan was started; --dir, like -chdir, does not change path.cwd (recurs)"},
-		"nothing that we know": {`"a"`, "data.x.d.v", "a", "b", ""},
+		"a data source":             {"data.x.d.v", "1", "a", "b", "data.x.d.v changed"},
+		"the caller":                {"data.x.d.v", "1", planRole, applyRole, caller},
+		"a default tag":             {"", "data.x.d.v", planRole, applyRole, caller},
+		"beside another tag":        {"", "data.x.d.v, At = plantimestamp()", planRole, applyRole, caller},
+		"the plan's time":           {"", "plantimestamp()", "a", "b", "it uses plantimestamp(), which differs in every plan (recurs)"},
+		"a stamp":                   {"", "data.x.d.v", "1735732801123456789", "1735819203123456789", stamp},
+		"a date":                    {"", "data.x.d.v", "build-2025-01-01T12:00:01Z", "build-2025-01-02T12:00:03Z", stamp},
+		"a date in the hour before": {"", "data.x.d.v", "2025-01-01T11:58:00Z", "2025-01-02T11:58:00Z", stamp},
+		"a release's date":          {"", "data.x.d.v", "2024-12-01T12:00:01Z", "2025-01-02T12:00:03Z", "data.x.d.v changed"},
+		"a file":                    {`file("a.txt")`, "1", "a", "b", "it reads a.txt, which may have changed"},
+		"the directory":             {"path.cwd", "1", "a", "b", "it uses the working directory. If you can, start tfreplan where the plan was started; --dir, like -chdir, does not change path.cwd (recurs)"},
+		"nothing that we know":      {`"a"`, "data.x.d.v", "a", "b", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan := func(v string, created time.Time) *planfile.Plan {
@@ -74,6 +76,125 @@ func TestTheCauseOfAStep(t *testing.T) {
 	}
 }
 
+// Each row has more than one possible cause. Between the plans, data.x.d.v, data.x.d.caller and var.v have changed.
+func TestTheLikeliestCauseIsNamed(t *testing.T) {
+	const caller = "data.x.d.caller says who is calling, and plan and apply run as different roles or sessions (recurs)"
+	step := func(action planfile.Action, before, after int) planfile.Change {
+		return fixture.Change("x_y.z", action, fmt.Sprintf(`{"a": %d}`, before), fmt.Sprintf(`{"a": %d}`, after))
+	}
+	idle, update, another, edited := step(planfile.NoOp, 1, 1), step(planfile.Update, 1, 2), step(planfile.Update, 1, 3), step(planfile.Update, 4, 3)
+	editCode := func(p *planfile.Plan) { p.Modules[""].Files["new.tf"] = nil }
+	editFiles := func(p *planfile.Plan) {
+		editCode(p)
+		for call := range p.FunctionResults {
+			p.FunctionResults[call] = "another hash"
+		}
+	}
+	updated := progressOf(drift.Work{Updated: true})
+	for name, c := range map[string]struct {
+		expression      string
+		approved, fresh planfile.Change
+		edit            func(fresh *planfile.Plan)
+		progress        *drift.Progress
+		want            string
+	}{
+		"a value: a real change, not the caller":  {`[data.x.d.caller, data.x.d.v]`, update, another, nil, nil, "data.x.d.v changed"},
+		"a value: a variable":                     {`var.v`, update, another, nil, nil, "var.v has another value"},
+		"a value: its input, not an edit":         {`data.x.d.v`, update, another, editCode, nil, "data.x.d.v changed"},
+		"a value: an edit, for want of an input":  {`1`, update, another, editCode, nil, "new.tf changed"},
+		"a value: the edited file that it reads":  {`file("a.txt")`, update, another, editFiles, nil, "a.txt changed"},
+		"a step more: what it writes":             {`data.x.d.v`, idle, edited, nil, nil, "data.x.d.v changed"},
+		"a step more: the object, not a guess":    {`file("a.txt")`, idle, edited, nil, nil, "it was changed outside Terraform"},
+		"a step more: another apply":              {`1`, idle, edited, func(p *planfile.Plan) { p.State.Serial++ }, nil, "it was changed by another apply"},
+		"a step less: what it would have written": {`data.x.d.caller`, update, idle, nil, nil, caller},
+		"a step again: a deferred read":           {`data.x.late.v`, update, another, nil, updated, "data.x.late would be read again during the apply, as it depends on a pending change, if only of a rotated credential"},
+		"a step again: a guess, for want of more": {`file("a.txt")`, update, another, nil, updated, "it reads a.txt, which may have changed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			plan := func(v string, change planfile.Change) *planfile.Plan {
+				p := planOf(change, fixture.Change("data.x.late", planfile.Read, "null", `{"v": "?"}`))
+				p.Modules = fixture.Modules("", `
+variable "v" {}
+data "x" "d" {}
+data "x" "late" {}
+resource "x_y" "z" { a = `+c.expression+` }`)
+				p.Variables = map[string]planfile.Variable{"v": {Value: v}}
+				p.State.Objects = []planfile.Object{fixture.Object("data.x.d", `{"v": "`+v+`", "caller": "arn:aws:sts::1:assumed-role/a/`+v+`"}`)}
+				p.FunctionResults = map[string]string{}
+				for call := range eval.Load(p).FileCalls() {
+					p.FunctionResults[call] = "a hash"
+				}
+				return p
+			}
+			approved, fresh := plan("a", c.approved), plan("b", c.fresh)
+			if c.edit != nil {
+				c.edit(fresh)
+			}
+			got := drift.Compare(approved, fresh, drift.Options{Progress: c.progress}).Differences
+			if last := got[len(got)-1]; last.Address != "x_y.z" || causeOf(last) != c.want {
+				t.Errorf("got %+v, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestTheCauseOfWhatARefreshOnlyPlanRecords(t *testing.T) {
+	plan := func(v string) *planfile.Plan {
+		return &planfile.Plan{
+			Mode:      planfile.RefreshOnly,
+			Refreshed: []planfile.Change{fixture.Change("x_y.z", planfile.Update, `{"a": 1}`, `{"a": `+v+`}`)},
+			Outputs:   []planfile.Change{{Address: "output.o", Action: planfile.Create, After: v}},
+		}
+	}
+	got := drift.Compare(plan("2"), plan("3"), drift.Options{}).Differences
+	if places(got) != "new-value output.o, new-value x_y.z a" || got[0].Cause != "" || got[1].Cause != "it was changed outside Terraform" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+// Planning takes minutes, so a build stamp may be from the hour after the one that the plan records.
+func TestAStampFromTheNextHour(t *testing.T) {
+	plan := func(day int) *planfile.Plan {
+		stamp := fmt.Sprintf("2025-01-%02dT13:01:00Z", day)
+		p := withInput(`resource "x_y" "z" { a = data.x.d.v }`, stamp, fixture.Change("x_y.z", planfile.Create, "null", `{"a": "`+stamp+`"}`))
+		p.Created = time.Date(2025, 1, day, 12, 58, 0, 0, time.UTC)
+		return p
+	}
+	if got := drift.Compare(plan(1), plan(2), drift.Options{}).Differences; len(got) != 1 || !got[0].MayRecur {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAnUpdateThatNobodyApprovedShowsWhatItWrites(t *testing.T) {
+	const before = `{"a": 1, "b": 1, "c": 1, "d": 1, "e": 1, "secret": 1}`
+	for name, c := range map[string]struct{ after, want string }{
+		"a value":            {`{"a": 2, "b": 1, "c": 1, "d": 1, "e": 1, "secret": 1}`, "  a:|- 1|+ 2"},
+		"but no unknown":     {`{"a": "?", "b": 2, "c": 1, "d": 1, "e": 1, "secret": 1}`, "  b:|- 1|+ 2"},
+		"and no secret":      {`{"a": 1, "b": 1, "c": 1, "d": 1, "e": 1, "secret": 2}`, "  secret:|- (sensitive)|+ (sensitive)"},
+		"several lines":      {`{"a": "x\ny", "b": 1, "c": 1, "d": 1, "e": 1, "secret": 1}`, "  a:|- 1|+ x|+ y"},
+		"only the first few": {`{"a": 2, "b": 2, "c": 2, "d": 2, "e": 2, "secret": 1}`, "  a:|- 1|+ 2|  b:|- 1|+ 2|  c:|- 1|+ 2|  d:|- 1|+ 2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			approved, fresh := planOf(fixture.Change("x_y.z", planfile.NoOp, before, before)), planOf(fixture.Change("x_y.z", planfile.Update, before, c.after))
+			approved.SensitivityKnown, fresh.SensitivityKnown, fresh.Changes[0].Sensitive = true, true, []planfile.Path{{"secret"}}
+			if got := drift.Compare(approved, fresh, drift.Options{}).Differences; brief(got) != "step-added" || strings.Join(got[0].Lines, "|") != c.want {
+				t.Errorf("got %+v, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestAShortSecretIsNotNamedAsAKey(t *testing.T) {
+	plan := func(v string) *planfile.Plan {
+		p := planOf(fixture.Change("x_y.z", planfile.Create, "null", `{"secret": "s3s4m3", "users": {"s3s4m3": `+v+`}}`))
+		p.SensitivityKnown, p.Changes[0].Sensitive = true, []planfile.Path{{"secret"}}
+		return p
+	}
+	if got := brief(drift.Compare(plan("1"), plan("2"), drift.Options{}).Differences); got != "new-value users" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestEachValueOfALongListHasACause(t *testing.T) {
 	plan := func(element string) *planfile.Plan {
 		list := "[" + strings.Repeat(element+",", 30) + element + "]"
@@ -85,6 +206,20 @@ func TestEachValueOfALongListHasACause(t *testing.T) {
 	got := drift.Compare(plan("1"), plan("2"), drift.Options{}).Differences
 	if text := fmt.Sprint(got); len(got) != 31 || strings.Count(text, " data.x.d.list") != 31 {
 		t.Errorf("got %s", text)
+	}
+}
+
+// Tracing takes time, so the later values share the cause of the whole attribute.
+func TestTheFirstTenValuesOfAnAttributeHaveTheirOwnCause(t *testing.T) {
+	plan := func(v string) *planfile.Plan {
+		tags := `{"` + strings.Join(strings.Split("abcdefghijk", ""), `": `+v+`, "`) + `": ` + v + `}`
+		p := withInput(`resource "x_y" "z" { tags = data.x.d.tags }`, "", fixture.Change("x_y.z", planfile.Create, "null", `{"tags": `+tags+`}`))
+		p.State.Objects[0].Attributes = fixture.Value(`{"tags": ` + tags + `}`)
+		return p
+	}
+	got := drift.Compare(plan("1"), plan("2"), drift.Options{}).Differences
+	if len(got) != 11 || got[9].Cause != "data.x.d.tags.j changed" || got[10].Cause != "data.x.d.tags.a changed" {
+		t.Errorf("got %+v", got)
 	}
 }
 

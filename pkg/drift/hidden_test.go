@@ -253,7 +253,8 @@ func TestEvaluationEnds(t *testing.T) {
 		}
 		return fmt.Sprintf("%slocals {\nl0 = local.mix\n%s}\nresource \"y_step\" \"s\" { input = local.l%d }", sources, b.String(), n)
 	}
-	if got := hidden("y_step.s", "", chain(21_000, "PREVIOUS")); len(got) != 1 || got[0].Kind != report.Unverifiable {
+	// Each link is 21 expressions deep, and the limit is 20,000.
+	if got := hidden("y_step.s", "", chain(1000, strings.Repeat("(", 20)+"PREVIOUS"+strings.Repeat(")", 20))); len(got) != 1 || got[0].Kind != report.Unverifiable {
 		t.Errorf("past the limit: got %+v", got)
 	}
 	nested := "local.mix.bad"
@@ -263,13 +264,69 @@ func TestEvaluationEnds(t *testing.T) {
 	for name, text := range map[string]string{
 		"deep":               chain(5000, "PREVIOUS"),
 		"doubling":           chain(100, "[PREVIOUS, PREVIOUS]"),
-		"doubling paths":     chain(100, "merge(PREVIOUS.bad, PREVIOUS.b)"),
+		"doubling paths":     chain(30, "merge(PREVIOUS.bad, PREVIOUS.b)"),
 		"self-referring":     chain(3, "[local.l3.a, local.l2.b, PREVIOUS]"),
 		"doubling constants": strings.Replace(chain(100, "[PREVIOUS, PREVIOUS]"), "input = local.l100", "input = length(local.l100) > 0 ? local.mix : 1", 1),
 		"nested loops":       sources + `resource "y_step" "s" { input = ` + nested + ` }`,
 	} {
-		if got := hidden("y_step.s", "", text); len(got) == 0 || got[0].Kind != report.HiddenInput {
-			t.Errorf("%s: got %+v", name, got)
+		t.Run(name, func(t *testing.T) {
+			if got := hidden("y_step.s", "", text); len(got) == 0 || got[0].Kind != report.HiddenInput {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
+
+// withInput returns a plan of some changes, in which data.x.d.v has the given value.
+func withInput(config, v string, changes ...planfile.Change) *planfile.Plan {
+	p := planOf(changes...)
+	p.Modules = fixture.Modules("", "data \"x\" \"d\" {}\n"+config)
+	p.State.Objects = []planfile.Object{fixture.Object("data.x.d", `{"v": "`+v+`"}`)}
+	return p
+}
+
+func TestTheProviderOfAStep(t *testing.T) {
+	const config = `
+provider "x" { region = data.x.d.v }
+provider "x" {
+  alias  = "west"
+  region = data.x.d.v
+}`
+	for name, c := range map[string]struct{ step, alias, want string }{
+		"a delete goes through it": {"delete", "", "changed, and flows into region of provider hashicorp/x"},
+		"so does an import":        {"no-op imported", "", "changed, and flows into region of provider hashicorp/x"},
+		"a move does not":          {"no-op moved", "", ""},
+		"its alias is named":       {"delete", ".west", "changed, and flows into region of provider hashicorp/x (alias west)"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			steps := changes(c.step)
+			steps[0].Provider.Address += c.alias
+			if got := messages(drift.Compare(withInput(config, "a", steps...), withInput(config, "b", steps...), drift.Options{}).Differences); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestADefaultTagIsIgnoredOnlyIfEachStepIgnoresIt(t *testing.T) {
+	const config = "provider \"x\" {\ndefault_tags { tags = { By = data.x.d.v } }\n}"
+	steps := []planfile.Change{
+		fixture.Change("x_y.one", planfile.Create, "null", `{"tags_all": "?"}`),
+		fixture.Change("x_y.two", planfile.Create, "null", `{"tags_all": "?"}`),
+		fixture.Change("x_y.untagged", planfile.Create, "null", `{}`),
+	}
+	for ignore, flows := range map[string]bool{"*:tags_all.By": false, "x_y.one:tags_all.By": true, "*:tags_all.Other": true} {
+		checkFlow(t, ignore, flows, drift.Compare(withInput(config, "a", steps...), withInput(config, "b", steps...), ignoring(t, ignore)).Differences)
+	}
+}
+
+func TestTheUnknownArgumentOfAnAction(t *testing.T) {
+	for argument, flows := range map[string]bool{`data.x.d.v`: true, `"a"`: false} {
+		plan := func(v string) *planfile.Plan {
+			p := withInput("action \"y_do\" \"a\" {\nconfig { input = "+argument+" }\n}", v)
+			p.Invocations = []planfile.Invocation{{Address: "action.y_do.a", Trigger: "-invoke", Provider: fixture.Provider("y"), Config: fixture.Value(`{"input": "?"}`)}}
+			return p
 		}
+		checkFlow(t, argument, flows, drift.Compare(plan("a"), plan("b"), drift.Options{}).Differences)
 	}
 }

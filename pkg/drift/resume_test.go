@@ -265,12 +265,13 @@ func TestAnotherOldValueInALaterRound(t *testing.T) {
 		ignore          []drift.Pattern
 		want            string
 	}{
-		"with nothing done":    {want: "old-value a"},
-		"unless it is ignored": {ignore: []drift.Pattern{all}},
-		"after an update":      {elsewhere: drift.Work{Updated: true}},
-		"after a delete":       {elsewhere: drift.Work{Deleted: 1}},
-		"after an action":      {elsewhere: drift.Work{Invoked: 1}},
-		"after its own failed": {here: drift.Work{UpdateFailed: true}},
+		"with nothing done":            {want: "old-value a"},
+		"unless it is ignored":         {ignore: []drift.Pattern{all}},
+		"after an update":              {elsewhere: drift.Work{Updated: true}},
+		"after a delete":               {elsewhere: drift.Work{Deleted: 1}},
+		"after an action":              {elsewhere: drift.Work{Invoked: 1}},
+		"after a delete and an action": {elsewhere: drift.Work{Deleted: 1, Invoked: 1}},
+		"after its own failed":         {here: drift.Work{UpdateFailed: true}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			fresh := changes("update")

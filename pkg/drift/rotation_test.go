@@ -79,19 +79,20 @@ func TestAStepThatOnlyWritesARotatedToken(t *testing.T) {
 		work            drift.Work
 		want            string
 	}{
-		"is new":                      {idle, write, drift.Work{}, ""},
-		"is no longer needed":         {step(planfile.Update, renewed, old), step(planfile.NoOp, renewed, renewed), drift.Work{}, ""},
-		"but had failed in its wait":  {step(planfile.Update, renewed, old), step(planfile.NoOp, renewed, renewed), drift.Work{UpdateFailed: true}, "step-missing"},
-		"overwrites another one":      {step(planfile.Update, old, "{}"), step(planfile.Update, renewed, "{}"), drift.Work{}, ""},
-		"replaces a file once more":   {step(planfile.Create, "null", old), step(planfile.DeleteThenCreate, old, renewed), drift.Work{Created: true, Deleted: 1}, ""},
-		"writes no token at all":      {idle, step(planfile.Update, old, `{"t": "OLD", "id": "1", "c": "?"}`), drift.Work{}, "step-added"},
-		"writes a computed attribute": {idle, step(planfile.Update, old, `{"t": "NEW", "id": "1", "c": 2}`), drift.Work{}, "step-added"},
-		"takes the place of a delete": {step(planfile.Delete, old, "null"), write, drift.Work{}, "step-changed"},
-		"deletes the file last":       {idle, step(planfile.CreateThenDelete, old, renewed), drift.Work{}, "step-added"},
-		"is a requested replace":      {idle, step(planfile.DeleteThenCreate, old, renewed, func(c *planfile.Change) { c.ReplaceRequested = true }), drift.Work{}, "step-added"},
-		"also moves":                  {idle, step(planfile.Update, old, renewed, func(c *planfile.Change) { c.MovedFrom = "a.b" }), drift.Work{}, "step-added"},
-		"also imports":                {idle, step(planfile.Update, old, renewed, func(c *planfile.Change) { c.Import = "1" }), drift.Work{}, "step-added"},
-		"is in a set that sorts anew": {step(planfile.Create, "null", `{"s": ["OLD", "?"]}`), step(planfile.Create, "null", `{"s": ["a", "NEW"]}`), drift.Work{}, ""},
+		"is new":                          {idle, write, drift.Work{}, ""},
+		"is no longer needed":             {step(planfile.Update, renewed, old), step(planfile.NoOp, renewed, renewed), drift.Work{}, ""},
+		"but had failed in its wait":      {step(planfile.Update, renewed, old), step(planfile.NoOp, renewed, renewed), drift.Work{UpdateFailed: true}, "step-missing"},
+		"overwrites another one":          {step(planfile.Update, old, "{}"), step(planfile.Update, renewed, "{}"), drift.Work{}, ""},
+		"replaces a file once more":       {step(planfile.Create, "null", old), step(planfile.DeleteThenCreate, old, renewed), drift.Work{Created: true, Deleted: 1}, ""},
+		"writes no token at all":          {idle, step(planfile.Update, old, `{"t": "OLD", "id": "1", "c": "?"}`), drift.Work{}, "step-added"},
+		"leaves the whole object unknown": {idle, step(planfile.Update, old, `"?"`), drift.Work{}, "step-added"},
+		"writes a computed attribute":     {idle, step(planfile.Update, old, `{"t": "NEW", "id": "1", "c": 2}`), drift.Work{}, "step-added"},
+		"takes the place of a delete":     {step(planfile.Delete, old, "null"), write, drift.Work{}, "step-changed"},
+		"deletes the file last":           {idle, step(planfile.CreateThenDelete, old, renewed), drift.Work{}, "step-added"},
+		"is a requested replace":          {idle, step(planfile.DeleteThenCreate, old, renewed, func(c *planfile.Change) { c.ReplaceRequested = true }), drift.Work{}, "step-added"},
+		"also moves":                      {idle, step(planfile.Update, old, renewed, func(c *planfile.Change) { c.MovedFrom = "a.b" }), drift.Work{}, "step-added"},
+		"also imports":                    {idle, step(planfile.Update, old, renewed, func(c *planfile.Change) { c.Import = "1" }), drift.Work{}, "step-added"},
+		"is in a set that sorts anew":     {step(planfile.Create, "null", `{"s": ["OLD", "?"]}`), step(planfile.Create, "null", `{"s": ["a", "NEW"]}`), drift.Work{}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			approved, fresh := rotated("", c.approved, c.fresh)
@@ -144,6 +145,38 @@ func TestWhereACredentialComesFrom(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := brief(drift.Compare(c.approved, c.fresh, drift.Options{RefreshVars: []string{"token"}}).Differences); got != c.want {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
+
+func TestOnlyACredentialThatChangedIsReportedAsRotated(t *testing.T) {
+	idle := planfile.Change{Address: "x_y.z", Action: planfile.NoOp, Before: "{}", After: "{}"}
+	approved, fresh := rotated("", idle, idle)
+	if got := places(drift.Compare(approved, fresh, drift.Options{}).Tolerated); got != "rotated data.aws_eks_cluster_auth.a" {
+		t.Errorf("with a new token, got %q", got)
+	}
+	if got := places(drift.Compare(approved, approved, drift.Options{}).Tolerated); got != "" {
+		t.Errorf("with the same token, got %q", got)
+	}
+}
+
+// The object holds a token that neither plan has read. Only the state that the apply left can show where it came from.
+func TestATokenThatWasReadDuringAnApply(t *testing.T) {
+	first, second, third := fixture.EKSToken("20250101T120000Z"), fixture.EKSToken("20250101T130000Z"), fixture.EKSToken("20250101T140000Z")
+	stateWith := func(token string) planfile.State {
+		return planfile.State{Objects: []planfile.Object{fixture.Object("data.aws_eks_cluster_auth.a", `{"token": "`+token+`"}`)}}
+	}
+	for name, c := range map[string]struct{ left, want string }{
+		"the state has it":      {second, ""},
+		"the state has another": {first, "step-repeated"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			_, approved := fixture.File(&planfile.Plan{State: stateWith(first), Changes: []planfile.Change{fixture.Change("x_y.z", planfile.Create, "null", `{"t": "?"}`)}})
+			_, fresh := fixture.File(&planfile.Plan{State: stateWith(c.left), Changes: []planfile.Change{fixture.Change("x_y.z", planfile.Update, `{"t": "`+second+`"}`, `{"t": "`+third+`"}`)}})
+			fresh.State = stateWith(third) // as refreshed
+			if got := brief(drift.Compare(approved, fresh, drift.Options{Progress: progressOf(drift.Work{Created: true})}).Differences); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})

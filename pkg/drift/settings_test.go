@@ -133,3 +133,15 @@ func TestAnOutputThatTheApprovedPlanLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestOtherOptionsAreShownAsFlags(t *testing.T) {
+	for want, fresh := range map[string]*planfile.Plan{
+		"-destroy":                {Mode: planfile.Destroy},
+		"-target=a.b -target=c.d": {Mode: planfile.Normal, Targets: []string{"c.d", "a.b"}},
+	} {
+		got := drift.Compare(&planfile.Plan{Mode: planfile.Normal}, fresh, drift.Options{}).Differences
+		if brief(got) != "options" || got[0].Approved != "(none)" || got[0].Fresh != want {
+			t.Errorf("got %+v, want %q", got, want)
+		}
+	}
+}
