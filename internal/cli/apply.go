@@ -11,6 +11,7 @@ import (
 
 	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/internal/ci"
+	"github.com/tfreplan/tfreplan/internal/cluster"
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/render"
 	"github.com/tfreplan/tfreplan/internal/run"
@@ -146,7 +147,7 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 	result := run.Apply(ctx, plan, run.Options{
 		Engine: e, Clock: run.SystemClock{}, Out: a.out, Scrubber: a.scrubber,
 		Freshness: freshnessOptions, Drift: driftOptions, Dir: config.Dir, PlanPath: planPath, Workspace: e.SelectedWorkspace(),
-		Check: run.Check(a.settings.check), Renew: a.settings.renew, Self: config.Self, Getenv: os.Getenv,
+		Check: run.Check(a.settings.check), Renew: a.settings.renew, Self: config.Self, Getenv: os.Getenv, Rejects: cluster.Rejects,
 		MaxRounds: a.settings.maxRounds, SettleTimeout: a.settings.settleTimeout,
 		DryRun: a.settings.dryRun, CompactWarnings: e.CompactWarnings(),
 	})

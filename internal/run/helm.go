@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,7 +44,7 @@ func (r *run) adviseLost(lost []string) []string {
 
 // doubtedDeletes returns the releases whose logged delete may have met a dead token. A delete
 // counts only if its token is known to have been alive, or if something later shows that it was.
-func (r *run) doubtedDeletes(this *round) (doubted []string) {
+func (r *run) doubtedDeletes(ctx context.Context, this *round) (doubted []string) {
 	if !slices.ContainsFunc(this.log.Operations, r.isUncheckedDelete) {
 		return nil
 	}
@@ -60,6 +61,13 @@ func (r *run) doubtedDeletes(this *round) (doubted []string) {
 		}
 		return known[provider]
 	}
+	revoked := map[planfile.Provider]bool{}
+	isRevoked := func(provider planfile.Provider) bool {
+		if _, asked := revoked[provider]; !asked {
+			revoked[provider] = r.isRevoked(ctx, this, provider, lifetime(provider))
+		}
+		return revoked[provider]
+	}
 	for _, op := range this.log.Operations {
 		if !r.isUncheckedDelete(op) {
 			continue
@@ -67,13 +75,28 @@ func (r *run) doubtedDeletes(this *round) (doubted []string) {
 		alive, served := r.servedTokenWasAlive(this, op)
 		if !served {
 			life := lifetime(r.providerOf(op.Address))
-			alive = !life.Unknown && (life.AliveUntil.IsZero() || life.AliveUntil.After(op.Ended)) || r.acceptedLater(this, op, lifetime)
+			inTime := !life.Unknown && (life.AliveUntil.IsZero() || life.AliveUntil.After(op.Ended))
+			alive = inTime && (r.isFollowed(this, op) || !isRevoked(r.providerOf(op.Address))) || r.acceptedLater(this, op, lifetime)
 		}
 		if !alive || r.deniedNext(this, op) {
 			doubted = append(doubted, op.Address)
 		}
 	}
 	return doubted
+}
+
+// isFollowed reports whether anything but Helm deletes was done after a delete began. If the cluster
+// rejects the token afterwards, such a step may be the cause, as when it removes an access entry.
+func (r *run) isFollowed(this *round, deleted applylog.Operation) bool {
+	return slices.ContainsFunc(this.log.Operations, func(op applylog.Operation) bool {
+		return op.Action != applylog.Read && !r.isUncheckedDelete(op) && !op.Ended.Before(deleted.Started)
+	})
+}
+
+// isRevoked asks the cluster whether it rejects a provider's token, although that has not expired.
+func (r *run) isRevoked(ctx context.Context, this *round, provider planfile.Provider, life renew.Lifetime) bool {
+	access, known := this.plan.edits.Access(provider)
+	return known && (life.AliveUntil.IsZero() || life.AliveUntil.After(r.Clock.Now())) && r.Rejects(context.WithoutCancel(ctx), access)
 }
 
 // servedTokenWasAlive asks the token server about a step. served is false if its provider does not use the server.

@@ -3,6 +3,7 @@ package run_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/tfreplan/tfreplan/internal/run"
 	"github.com/tfreplan/tfreplan/pkg/freshness"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
+	"github.com/tfreplan/tfreplan/pkg/renew"
 	"github.com/tfreplan/tfreplan/pkg/report"
 	"github.com/tfreplan/tfreplan/pkg/secret"
 )
@@ -53,11 +55,13 @@ func TestWhenAHelmDeleteIsBelieved(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		helm, kubernetes, version string
-		renew                     bool
+		renew, revoked            bool
 		deletes                   []loggedDelete
 		believed                  bool
 	}{
 		"in the token's time":               {helm: frozen, deletes: []loggedDelete{release(14)}, believed: true},
+		"but the token is revoked":          {helm: frozen, revoked: true, deletes: []loggedDelete{namespace(0, none), release(1), {address: "helm_release.b", minute: 2}}},
+		"perhaps by a later step":           {helm: frozen, revoked: true, deletes: []loggedDelete{release(1), {address: "aws_eks_access_entry.a", minute: 2}}, believed: true},
 		"after it":                          {helm: frozen, deletes: []loggedDelete{release(16)}},
 		"by provider 2, which would fail":   {helm: frozen, version: "2.17.0", deletes: []loggedDelete{release(16)}, believed: true},
 		"soon after its token was opened":   {helm: ephemeral + ".token", deletes: []loggedDelete{{address: ephemeral, minute: 10}, release(20)}, believed: true},
@@ -81,7 +85,7 @@ func TestWhenAHelmDeleteIsBelieved(t *testing.T) {
 variable "once" { ephemeral = true }
 ephemeral "aws_eks_cluster_auth" "a" {}
 data "aws_eks_cluster_auth" "main" { name = "prod" }
-provider "helm" { kubernetes = { token = %s } }
+provider "helm" { kubernetes = { host = "h", token = %s } }
 provider "kubernetes" { token = %s }`, c.helm, map[bool]string{true: "null", false: c.kubernetes}[c.kubernetes == ""]))
 			for _, d := range c.deletes {
 				if d.address != ephemeral {
@@ -91,9 +95,10 @@ provider "kubernetes" { token = %s }`, c.helm, map[bool]string{true: "null", fal
 			f := newFiles(t, noon)
 			result := run.Apply(context.Background(), f.add(plan), run.Options{
 				Engine: replay{f, c.deletes}, Clock: f, Out: f, Scrubber: &secret.Scrubber{}, Workspace: "default", MaxRounds: 1,
-				Freshness: freshness.Options{Now: noon, Policy: freshness.Never}, Renew: c.renew, Self: "/", Getenv: func(string) string { return "" },
+				Freshness: freshness.Options{Now: noon, Policy: freshness.Never}, Rejects: func(context.Context, renew.Access) bool { return c.revoked },
+				Renew: c.renew, Self: "/", Getenv: func(string) string { return "" },
 			})
-			done := len(result.Done) > 0 && result.Done[0].Address == "helm_release.a"
+			done := slices.ContainsFunc(result.Done, func(step report.Step) bool { return step.Address == "helm_release.a" })
 			if done != c.believed || !done && result.Outcome != report.Incomplete {
 				t.Errorf("got %+v", result)
 			}

@@ -42,7 +42,7 @@ func (r *run) apply(ctx context.Context, plan roundPlan) *round {
 	stopServing()
 	r.closeApply(ctx, this)
 	this.signalled, this.problems = ctx.Err() != nil, r.classify(this.log)
-	this.doubted = r.doubtedDeletes(this)
+	this.doubted = r.doubtedDeletes(ctx, this)
 
 	entry.Seconds, entry.Errors = r.Clock.Now().Sub(entry.Started).Seconds(), r.errors(this.problems)
 	this.rejected = r.wasRejected(ctx, this)

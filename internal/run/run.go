@@ -15,6 +15,7 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/freshness"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
+	"github.com/tfreplan/tfreplan/pkg/renew"
 	"github.com/tfreplan/tfreplan/pkg/report"
 	"github.com/tfreplan/tfreplan/pkg/secret"
 )
@@ -69,6 +70,8 @@ type Options struct {
 	Self string
 	// Getenv reads the environment that Terraform runs in.
 	Getenv func(name string) string
+	// Rejects asks a cluster about a token. See cluster.Rejects.
+	Rejects func(ctx context.Context, access renew.Access) bool
 
 	Dir, PlanPath string
 	// Workspace is the one that is selected.

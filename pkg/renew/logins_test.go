@@ -284,6 +284,30 @@ func TestLateArgumentsComeFromTheApply(t *testing.T) {
 	}
 }
 
+func TestAccess(t *testing.T) {
+	for settings, want := range map[string]string{
+		`host = "h", cluster_ca_certificate = "ca", token = local.token`: "{h ca " + newToken + "}",
+		`host = "h", token = trimspace(file("token"))`:                   "{h  " + newToken + "}",
+		`host = "h", token = jsondecode(file("json")).token`:             "",
+		`host = "h", token = data.aws_eks_cluster_auth.late.token`:       "",
+		`host = "h", token = local.token, proxy_url = "p"`:               "",
+		`host = aws_eks_cluster.new.id, token = local.token`:             "",
+		`host = "h"`:          "",
+		`token = local.token`: "",
+	} {
+		t.Run(settings, func(t *testing.T) {
+			file, plan := fixture.File(stackWithSources("", `provider "helm" { kubernetes = { `+settings+` } }`))
+			p := New(plan, file, Options{ReadFile: fstest.MapFS{"token": {Data: []byte(newToken + "\n")}, "json": {Data: []byte(`{"token":"` + newToken + `"}`)}}.ReadFile})
+			if err := put(t, p, fmt.Sprintf(`{"token": %q}`, newToken)); err != nil {
+				t.Fatal(err)
+			}
+			if access, known := p.Access(fixture.Provider("helm")); known != (want != "") || known && fmt.Sprint(access) != want {
+				t.Errorf("got %v and %v", access, known)
+			}
+		})
+	}
+}
+
 const kubeconfig = `
 current-context: frozen
 contexts:
