@@ -62,7 +62,7 @@ fuzz:
 MUTANTS ?= pkg/drift pkg/renew internal/run
 mutants:
 	@failed=0; for package in $(MUTANTS); do \
-		GOFLAGS='-short -count=1' go run github.com/go-gremlins/gremlins/cmd/gremlins@v0.6.0 unleash \
+		GOFLAGS='-short -count=1 -vet=off' go run github.com/go-gremlins/gremlins/cmd/gremlins@v0.6.0 unleash \
 			--timeout-coefficient=20 --threshold-efficacy=90 $(MUTANTS_FLAGS) ./$$package || failed=1; \
 	done; exit $$failed
 

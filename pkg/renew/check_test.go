@@ -143,6 +143,7 @@ func TestTheCheckRejectsOtherConfiguration(t *testing.T) {
 		"provider \"flux\" {\nkubernetes { host = \"other\" }\n}":                                         false,
 		"provider \"flux\" {\nkubernetes {}\n}":                                                           false,
 		"provider \"flux\" {\nkubernetes {\nhost = \"h\"\ntoken = \"t\"\n}\n}":                            false,
+		"provider \"flux\" {\nkubernetes {\nhost = \"h\"\ntoken = \"t\"\nexec {}\n}\n}":                   false,
 		`module "m" { replicas = 1 }`:                                                                     false,
 		`variable "a" { default = 1 }`:                                                                    false,
 		`output "a" { value = 1 }`:                                                                        false,
