@@ -81,9 +81,9 @@ func TestWhatIsSaidAfterAFailedApply(t *testing.T) {
 	for name, c := range map[string]struct {
 		change planfile.Change
 		apply  failedApply
-		// login is the token of the kubernetes provider. serial is the state's after the apply.
+		// login is the token of the kubernetes provider. writes is how often the apply saves the state.
 		login  string
-		serial uint64
+		writes uint64
 		// want and unwanted are regular expressions for the outcome, the summary, the errors, the notes and the advice.
 		want, unwanted string
 	}{
@@ -153,7 +153,7 @@ func TestWhatIsSaidAfterAFailedApply(t *testing.T) {
 		},
 		"one in a module":         {change: create(job, "{}"), apply: failedApply{events: []string{errorInBlock("m/main.tf", `data "x_y" "z"`)}}, want: "hold for module.m.data.x_y.z,"},
 		"nothing was begun":       {change: create(job, "{}"), apply: failedApply{events: []string{errorAt("", "invalid")}}, want: "^failed.*Nothing was changed", unwanted: "new plan"},
-		"but the state saved":     {change: create(job, "{}"), apply: failedApply{events: []string{errorAt("", "invalid")}}, serial: 1, want: "^failed.*refreshed state was saved.*stale"},
+		"but the state saved":     {change: create(job, "{}"), apply: failedApply{events: []string{errorAt("", "invalid")}}, writes: 1, want: "^failed.*refreshed state was saved.*stale"},
 		"a variable's token":      {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", "Unauthorized")}}, login: "var.token", want: "keeps the value.*--refresh-var token", unwanted: "access-entry"},
 		"one that has changed":    {change: create(job, "{}"), apply: failedApply{events: []string{failed(job, "create", "invalid")}}, login: "var.changed", want: "TF_VAR_changed has changed"},
 		"a kubeconfig's token":    {change: create(job, "{}"), apply: failedApply{events: []string{errorAt("", "Unauthorized")}}, login: "null", want: "update-kubeconfig", unwanted: "access-entry"},
@@ -166,7 +166,7 @@ func TestWhatIsSaidAfterAFailedApply(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			plan := reality{token: "old"}.plan(noon, nil)
+			plan := reality{token: "old", serial: 7}.plan(noon, nil)
 			plan.Changes = []planfile.Change{c.change}
 			plan.Variables = map[string]planfile.Variable{"token": {Value: "frozen"}, "changed": {Value: "frozen"}}
 			plan.Modules = fixture.Modules("m", "", "", `
@@ -175,7 +175,7 @@ variable "changed" {}
 data "aws_eks_cluster_auth" "main" {}
 provider "kubernetes" { token = `+cmp.Or(c.login, "data.aws_eks_cluster_auth.main.token")+` }`)
 			c.apply.files = newFiles(t, noon)
-			c.apply.today.serial = c.serial
+			c.apply.today.serial = plan.State.Serial + c.writes
 			opts := c.apply.options()
 			opts.Engine, opts.Renew, opts.MaxRounds = c.apply, false, 1
 			opts.Getenv = func(name string) string { return map[string]string{"TF_VAR_changed": "today"}[name] }

@@ -101,7 +101,7 @@ type files struct {
 func (f *files) add(plan *planfile.Plan) *planfile.Plan {
 	file, parsed := fixture.File(plan)
 	if plan.Modules[""].Files["template.tf"] != nil {
-		parsed.FunctionResults = map[string]string{"a call at " + plan.Created.String(): "the hash of another text"}
+		parsed.FunctionResults = map[string]string{"a call with " + field(plan.State.Objects[0].Attributes, "token"): "the hash of another text"}
 	}
 	f.bytes[parsed] = file
 	return parsed
@@ -263,6 +263,7 @@ func TestRenewal(t *testing.T) {
 			want: "targeted plan, plan: refused",
 		},
 		"conflicts: an edited template": {then: reality{template: true}, today: reality{template: true}, adjust: check(run.CheckConflicts), want: "targeted plan: refused"},
+		"none: an edited template":      {then: reality{template: true}, adjust: check(run.CheckNone), want: "mint: refused"},
 		"never: an edited template":     {then: reality{template: true}, adjust: never, want: "mint: refused"},
 		"none: no plan":                 {today: reality{roles: "edited"}, adjust: check(run.CheckNone), want: "approved old read plugin: applied"},
 		"none: a plan for the token":    {then: reality{more: pendingRole}, today: reality{more: pendingRole, roles: "edited"}, adjust: check(run.CheckNone), want: "mint, targeted plan, approved new: applied"},

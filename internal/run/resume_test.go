@@ -123,6 +123,10 @@ func TestWhenARunGoesOn(t *testing.T) {
 		"or a signal has skipped it": {approved: changes{update(a, "old", "new")}, script: script{applies: [][]string{{}}}, signal: true, want: "^apply: incomplete.*logged no update"},
 		"each invocation has run":    {approved: changes{create(a)}, adjust: twoTriggers, script: script{applies: [][]string{{done(a, "create"), invoked(a), invoked(b)}}}, want: "^apply: applied"},
 		"one of two has":             {approved: changes{create(a)}, adjust: twoTriggers, script: script{applies: [][]string{{done(a, "create"), invoked(b), errorAt("", "invalid")}}}, want: "^apply: incomplete.*Done: 2 of 3"},
+		"the only one has": {
+			approved: changes{create(a)}, script: script{applies: [][]string{{done(a, "create"), invoked(a), errorAt("", "invalid")}}}, want: "had no step left",
+			adjust: func(p *planfile.Plan, o *run.Options) { twoTriggers(p, o); p.Invocations = p.Invocations[:1] },
+		},
 		"a step that repeats is no progress": {
 			approved: changes{create(a), create(b)}, adjust: func(_ *planfile.Plan, o *run.Options) { o.SettleTimeout = 0 },
 			script: script{applies: [][]string{{done(a, "create"), failed(b, "create", "Unauthorized")}, {done(a, "update"), done(a, "create"), failed(b, "create", "Unauthorized")}}, fresh: changes{settled(a), create(b)}},
