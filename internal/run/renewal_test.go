@@ -22,7 +22,10 @@ import (
 
 var (
 	noon        = time.Date(2025, 1, 1, 12, 0, 0, 0, time.UTC)
-	tokenByName = map[string]string{"old": fixture.EKSToken("20250101T120000Z"), "new": fixture.EKSToken("20250101T130000Z"), "minted": fixture.EKSToken("20250101T130001Z")}
+	tokenByName = map[string]string{
+		"old": fixture.EKSToken("20250101T120000Z"), "new": fixture.EKSToken("20250101T130000Z"),
+		"minted": fixture.EKSToken("20250101T130001Z"), "foreign": fixture.EKSToken("20250101T130002Z"),
+	}
 )
 
 // reality is what a plan of the stack below would find.
@@ -39,6 +42,8 @@ type reality struct {
 	template bool
 	// zip adds a step that uploads an archive with this hash.
 	zip string
+	// secret adds a step that writes the token to a secret. It is what the secret holds before: "none", or a token's name.
+	secret string
 }
 
 // onDisk is the hash of each file.
@@ -79,6 +84,12 @@ func (r reality) plan(made time.Time, targets []string) *planfile.Plan {
 		plan.State.Objects = append(plan.State.Objects, fixture.Object("data.archive_file.a", `{"output_path": "a.zip", "output_base64sha256": "`+r.zip+`"}`))
 		plan.Changes = append(plan.Changes, fixture.Change("aws_lambda_function.a", planfile.Create, "null", `{"filename": "./a.zip"}`))
 	}
+	if r.secret != "" {
+		holding := func(name string) string { return fmt.Sprintf(`{"data": {"token": %q}}`, tokenByName[name]) }
+		plan.Modules[""].Files["secret.tf"] = []byte(`resource "kubernetes_secret" "b" { data = { token = data.aws_eks_cluster_auth.main.token } }`)
+		plan.State.Objects = append(plan.State.Objects, fixture.Object("kubernetes_secret.b", holding(r.secret)))
+		plan.Changes = append(plan.Changes, fixture.Change("kubernetes_secret.b", planfile.Update, holding(r.secret), holding(r.token)))
+	}
 	if r.stamp {
 		plan.Changes = append(plan.Changes, fixture.Change("terraform_data.stamp", planfile.Create, "null", `{"id": "?"}`))
 	}
@@ -91,7 +102,7 @@ type files struct {
 	t     *testing.T
 	today reality
 	bytes map[*planfile.Plan][]byte
-	// failures are the errors of the first applies.
+	// failures are the errors of the first applies, which finish no step but that of the secret.
 	failures  []string
 	commands  []string
 	applies   int
@@ -171,14 +182,21 @@ func (f *files) Apply(_ context.Context, plan *planfile.Plan, out engine.Output)
 	if len(f.failures) > 0 {
 		failure := f.failures[0]
 		f.failures = f.failures[1:]
+		if f.today.secret != "" {
+			logDone(out, operation{address: "kubernetes_secret.b", action: "update"})
+		}
 		return fail(out, "", fault(failure))
 	}
 	for _, op := range operations(plan) {
-		for _, phase := range []string{"start", "complete"} {
-			_, _ = fmt.Fprintf(out.Stdout(), `{"type": "apply_%s", "hook": {"resource": {"addr": %q}, "action": %q}}`+"\n", phase, op.address, op.action)
-		}
+		logDone(out, op)
 	}
 	return nil
+}
+
+func logDone(out engine.Output, op operation) {
+	for _, phase := range []string{"start", "complete"} {
+		_, _ = fmt.Fprintf(out.Stdout(), `{"type": "apply_%s", "hook": {"resource": {"addr": %q}, "action": %q}}`+"\n", phase, op.address, op.action)
+	}
 }
 
 func TestRenewal(t *testing.T) {
@@ -271,6 +289,15 @@ func TestRenewal(t *testing.T) {
 		"none: resuming narrows":        {today: reality{ami: "next"}, adjust: check(run.CheckNone), failures: []string{"Unauthorized"}, want: "approved old read plugin, plan, targeted plan, fresh new plugin: applied"},
 		"none: and still compares":      {today: reality{roles: "edited"}, adjust: check(run.CheckNone), failures: []string{"Unauthorized"}, want: "approved old read plugin, plan, targeted plan: refused"},
 		"all: resuming does not":        {today: reality{ami: "next"}, adjust: young, failures: []string{"Unauthorized"}, want: "approved old plugin, plan: refused"},
+
+		"a minted token that was written may rotate again": {
+			then: reality{secret: "none"}, today: reality{secret: "minted"}, adjust: check(run.CheckNone), failures: []string{"Unauthorized"},
+			want: "mint, approved minted plugin, plan, fresh new plugin: applied",
+		},
+		"one that someone else wrote may not be overwritten": {
+			then: reality{secret: "none"}, today: reality{secret: "foreign"}, adjust: check(run.CheckNone), failures: []string{"Unauthorized"},
+			want: "mint, approved minted plugin, plan, targeted plan: incomplete",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.then.token, c.today.token = "old", "new"
