@@ -195,21 +195,22 @@ func TestHostileAndEnormousResults(t *testing.T) {
 	for name, c := range map[string]struct {
 		env   map[string]string
 		limit int
+		lines int    // of 3 kB each: enough to pass the host's limit, if it has one
 		own   string // the host's own markup
 	}{
-		"Atlantis": {map[string]string{"PLANFILE": "p", "PULL_NUM": "1"}, 65_536 - 2000, "^$"},
-		"GitHub":   {map[string]string{"GITHUB_OUTPUT": outputs, "GITHUB_STEP_SUMMARY": summary}, 1 << 30, `\A::stop-commands::\w+\n|::\w{26}::\n::error title=tfreplan incomplete::.*\n\z`},
-		"GitLab":   {map[string]string{"GITLAB_CI": "true"}, 4 << 20, "\x1b\\[0Ksection_(start|end):\\d+:tfreplan_\\d\r\x1b\\[0K"},
+		"Atlantis": {map[string]string{"PLANFILE": "p", "PULL_NUM": "1"}, 65_536 - 2000, 50, "^$"},
+		"GitHub":   {map[string]string{"GITHUB_OUTPUT": outputs, "GITHUB_STEP_SUMMARY": summary}, 1 << 30, 50, `\A::stop-commands::\w+\n|::\w{26}::\n::error title=tfreplan incomplete::.*\n\z`},
+		"GitLab":   {map[string]string{"GITLAB_CI": "true"}, 4 << 20, 1500, "\x1b\\[0Ksection_(start|end):\\d+:tfreplan_\\d\r\x1b\\[0K"},
 	} {
 		host, step, out := newStep(t, c.env)
 		if err := host.Start(step); err != nil {
 			t.Fatal(err)
 		}
 		step.Out.Announce(hostile)
-		for range 1500 {
+		for range c.lines {
 			step.Out.Print(hostile + strings.Repeat("- ", 1500))
 		}
-		for range 1500 {
+		for range c.lines {
 			step.Out.Notice("Error: the cause " + strings.Repeat("- ", 1500))
 		}
 		if !strings.Contains(out.String(), "Error: the cause") {
