@@ -59,7 +59,11 @@ func (b *bench) run(tfreplan string) (err error) {
 	for _, group := range []struct {
 		name string
 		run  func() error
-	}{{"read", b.reading}, {"aws", b.onCluster(b.withAWS)}, {"check", b.onCluster(b.checks)}, {"large", b.large}, {"scaling", b.scaling}} {
+	}{
+		// The groups that measure memory come first, while this process is small.
+		{"read", b.reading}, {"scaling", b.scaling},
+		{"aws", b.onCluster(b.withAWS)}, {"check", b.onCluster(b.checks)}, {"large", b.large},
+	} {
 		if b.only == "" || b.only == group.name {
 			err = errors.Join(err, group.run())
 		}

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"runtime"
 	"slices"
@@ -41,6 +42,11 @@ func (b *bench) compare(c comparison) error {
 			}
 		}
 	}
+	if c.memory > 0 {
+		if err := b.checkPeaks(c.name, slices.Concat(results[0][1], results[1][1])); err != nil {
+			return err
+		}
+	}
 	for i, m := range []struct {
 		name, format string
 		target       float64
@@ -50,6 +56,19 @@ func (b *bench) compare(c comparison) error {
 			fmt.Printf("| %s | %s | "+m.format+" | "+m.format+" | %s | %s | %g |\n",
 				c.name, m.name, median(ours), median(baseline), ratios(ours, baseline), ratios(again, baseline), m.target)
 		}
+	}
+	return nil
+}
+
+// checkPeaks fails if a peak may be this process's own. A child's peak starts from its
+// parent's, so no command can show less than `true` does.
+func (b *bench) checkPeaks(name string, peaks []float64) error {
+	idle := exec.CommandContext(b.ctx, "true")
+	if err := idle.Run(); err != nil {
+		return err
+	}
+	if floor := peakMiB(idle.ProcessState); slices.Min(peaks) <= floor {
+		return fmt.Errorf("%s: memory cannot be measured, because the benchmark itself has used %.0f MiB", name, floor)
 	}
 	return nil
 }
@@ -78,8 +97,8 @@ func (b *bench) measure(c comparison, commands [][]string, into *samples) error 
 	return nil
 }
 
-// execute runs a command and returns its peak memory in MiB. The output is not kept: a child's
-// peak starts from its parent's, so this process has to stay small.
+// execute runs a command and returns its peak memory in MiB. The output is not kept,
+// since this process has to stay small: see checkPeaks.
 func (b *bench) execute(s lab.Stack, words []string) (peak float64, err error) {
 	var failure bytes.Buffer
 	cmd := s.Command(b.ctx, map[string]string{"tfreplan": b.tfreplan, "terraform": b.terraform}[words[0]], words[1:]...)
@@ -90,13 +109,17 @@ func (b *bench) execute(s lab.Stack, words []string) (peak float64, err error) {
 	if cmd.ProcessState == nil {
 		return 0, err
 	}
-	if usage, ok := cmd.ProcessState.SysUsage().(*syscall.Rusage); ok {
+	return peakMiB(cmd.ProcessState), err
+}
+
+func peakMiB(process *os.ProcessState) (peak float64) {
+	if usage, ok := process.SysUsage().(*syscall.Rusage); ok {
 		peak = float64(usage.Maxrss) / 1024
 	}
 	if runtime.GOOS == "darwin" { // which counts bytes, not KiB
 		peak /= 1024
 	}
-	return peak, err
+	return peak
 }
 
 func median(values []float64) float64 {
