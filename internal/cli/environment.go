@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/agext/levenshtein"
 	"github.com/spf13/pflag"
 )
 
@@ -45,7 +46,7 @@ func readEnvironment(flags *pflag.FlagSet) (failure error) {
 			}
 		}
 	})
-	return cmp.Or(failure, checkSpelling(flags))
+	return cmp.Or(failure, checkSpelling(flags), checkDryRun(flags))
 }
 
 // checkSpelling finds a variable that was meant for a flag, such as TFREPLAN_DRYRUN.
@@ -58,6 +59,25 @@ func checkSpelling(flags *pflag.FlagSet) error {
 	for _, entry := range os.Environ() {
 		name, text, _ := strings.Cut(entry, "=")
 		if right := meant[stem(name)]; right != "" && text != "" && os.Getenv(right) == "" {
+			return fmt.Errorf("%s is not a setting. Write %s", name, right)
+		}
+	}
+	return nil
+}
+
+// checkDryRun is stricter than checkSpelling, for the one setting whose loss would apply a plan.
+// It finds a variable such as TFREPLAN_DRY or TFREPLAN_DYR_RUN that is true while the flag is not.
+func checkDryRun(flags *pflag.FlagSet) error {
+	flag := flags.Lookup("dry-run")
+	if flag == nil || flag.Changed {
+		return nil
+	}
+	right := variableOf(flag)
+	for _, entry := range os.Environ() {
+		name, text, _ := strings.Cut(entry, "=")
+		var on switchValue
+		alike := strings.HasPrefix(name, "TFREPLAN_DRY") || levenshtein.Distance(name, right, nil) <= 2
+		if alike && on.Set(strings.TrimSpace(text)) == nil && bool(on) {
 			return fmt.Errorf("%s is not a setting. Write %s", name, right)
 		}
 	}
