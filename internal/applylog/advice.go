@@ -81,6 +81,9 @@ func Advise(kind Kind, d Diagnostic, s Subject) []string {
 	case Condition:
 		return []string{fmt.Sprintf("A condition in the configuration does not hold for %s, and what depends on that was not started. "+
 			"Each plan checks the condition again, so first correct the object or the condition.", cmp.Or(s.Address, "the block that the error names"))}
+	case ImportGone:
+		return []string{"An object that the approved plan imports can no longer be found. If it was deleted on purpose, take out its import block. " +
+			"Then make a new plan and have it reviewed."}
 	case NoSpace:
 		return []string{"The temporary directory is full. Free some space, or set TMPDIR to a directory with room, and run this again. The approved plan is intact."}
 	case NeedsVariable:

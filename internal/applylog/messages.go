@@ -22,6 +22,7 @@ const (
 	Locked        Kind = "state-locked"
 	CannotLock    Kind = "state-lock-failed"
 	Condition     Kind = "condition-failed"
+	ImportGone    Kind = "import-gone"
 	NoSpace       Kind = "no-space"
 	StillLocked   Kind = "state-left-locked"
 	Unsaved       Kind = "state-not-saved"
@@ -58,6 +59,7 @@ var messages = []struct {
 	{Stale, false, regexp.MustCompile(`^Saved plan (is stale|does not match the given state)`)},
 	// Its message is the user's own, and may have any words in it.
 	{Condition, false, regexp.MustCompile(`^(Resource|Module output value) (pre|post)condition failed`)},
+	{ImportGone, false, regexp.MustCompile(`^Cannot import non-existent remote object`)},
 	{Locked, false, regexp.MustCompile(lockFailure + `.*(` + lockHeld + `)`)},
 	{CannotLock, false, regexp.MustCompile(lockFailure + `.*(` + lockDenied + `)`)},
 	{Locked, false, regexp.MustCompile(lockFailure + `.*Lock Info:`)},

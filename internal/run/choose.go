@@ -70,7 +70,13 @@ func (r *run) withoutReplan(ctx context.Context) (roundPlan, *stop) {
 		return r.nextPlan(ctx)
 	}
 	if !r.Renew || r.approved.Partial {
-		return r.unedited(r.approved, report.ApprovedPlan), nil
+		plan := r.unedited(r.approved, report.ApprovedPlan)
+		for _, source := range plan.edits.Ending(r.Clock.Now()) {
+			if r.hasExpired(source) {
+				r.Out.Announce("warning: the credential from " + source.Address + " has expired and is not renewed, so the apply may fail half way")
+			}
+		}
+		return plan, nil
 	}
 	plan, expired, err := r.renewedAlone(ctx)
 	var drifted *driftError
@@ -200,9 +206,10 @@ func (r *run) afterConflictCheck(ctx context.Context) (roundPlan, *stop) {
 
 // targetsOfCheck returns what a plan has to cover to check the approved steps and to renew their
 // credentials. For a data source that it leaves out, it would have the last apply's result.
+// A destroy plan keeps its own targets: there a target also stands for all that depends on it.
 func (r *run) targetsOfCheck() []string {
 	targets := r.earlierRounds().Remaining(r.approved)
-	if len(targets) == 0 {
+	if len(targets) == 0 || r.approved.Mode == planfile.Destroy {
 		return nil
 	}
 	edits, _ := r.newCopy(r.approved) // the file is needed only to write a copy

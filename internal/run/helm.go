@@ -48,12 +48,7 @@ func (r *run) doubtedDeletes(ctx context.Context, this *round) (doubted []string
 	if !slices.ContainsFunc(this.log.Operations, r.isUncheckedDelete) {
 		return nil
 	}
-	reads := map[string]time.Time{}
-	for _, op := range this.log.Operations {
-		if op.Action == applylog.Read && op.Status == applylog.Succeeded {
-			reads[op.Address] = op.Started
-		}
-	}
+	reads := this.reads()
 	known := map[planfile.Provider]renew.Lifetime{}
 	lifetime := func(provider planfile.Provider) renew.Lifetime {
 		if _, done := known[provider]; !done {

@@ -9,6 +9,7 @@ import (
 	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/pkg/freshness"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
+	"github.com/tfreplan/tfreplan/pkg/renew"
 )
 
 // clusterProviders returns the configurations of cluster providers that the approved plan uses.
@@ -44,6 +45,23 @@ func (r *run) withNewToken(words string) string {
 	return words
 }
 
+// markOutlived finds the rejections of a token that was not kept alive, and whose time is up.
+func (r *run) markOutlived(this *round) {
+	outlived := map[planfile.Provider]bool{}
+	for i, p := range this.problems {
+		provider := r.providerOf(p.Address)
+		if p.kind != applylog.Unauthorized || provider.Address == "" {
+			continue
+		}
+		if _, known := outlived[provider]; !known {
+			keptAlive := slices.ContainsFunc(this.plan.logins, func(l *renew.Login) bool { return l.Address == provider.Address })
+			end := this.plan.edits.Lifetime(provider, this.reads()).AliveUntil
+			outlived[provider] = !keptAlive && !end.IsZero() && !end.After(r.Clock.Now())
+		}
+		this.problems[i].outlived = outlived[provider]
+	}
+}
+
 // adviseLogin explains an error by where the provider's login comes from. stale says that
 // the login was not a new one, so that a rejection says nothing about the role's access.
 func (r *run) adviseLogin(p problem) (advice []string, stale bool) {
@@ -75,7 +93,11 @@ func (r *run) adviseLogin(p problem) (advice []string, stale bool) {
 			advice = append(advice, fmt.Sprintf("Provider %s takes its login from a kubeconfig, another file or the environment, which planning again does not renew. "+
 				"A token in there has probably expired. Write a new one in this step, before tfreplan; `aws eks update-kubeconfig` writes a kubeconfig that gets its own tokens.", name))
 		}
-		stale = stale && !login.Renewed
+		if p.outlived && len(advice) == 0 {
+			advice = append(advice, fmt.Sprintf("The token of provider %s has probably expired, as it was not kept alive. "+
+				"`tfreplan inspect` says whether it can be, and --renew=false prevents it.", name))
+		}
+		stale = stale && (!login.Renewed || p.outlived)
 	}
 	return advice, stale
 }

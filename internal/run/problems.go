@@ -18,13 +18,15 @@ import (
 type problem struct {
 	applylog.Diagnostic
 	kind applylog.Kind
+	// outlived is set if the apply went on for longer than its provider's token was known to last.
+	outlived bool
 }
 
 func (r *run) classify(log *applylog.Log) (problems []problem) {
 	for _, d := range log.Errors {
 		// An object that has left the configuration has errors without an address. Whose
 		// they are is then told by the operations that failed.
-		problems = append(problems, problem{d, applylog.Classify(d, d.Address == "" && !r.othersFailed(log) || r.isCluster(d.Address))})
+		problems = append(problems, problem{Diagnostic: d, kind: applylog.Classify(d, d.Address == "" && !r.othersFailed(log) || r.isCluster(d.Address))})
 	}
 	return problems
 }

@@ -116,7 +116,7 @@ func (r *run) refreshVariables(edits *renew.Plan) (err error) {
 func (r *run) renewedAlone(ctx context.Context) (plan roundPlan, expired bool, err error) {
 	edits, err := r.newCopy(r.approved)
 	ending := edits.Ending(r.Clock.Now())
-	expired = slices.ContainsFunc(ending, func(s *renew.Source) bool { return !s.Expires.IsZero() && !s.Expires.After(r.Clock.Now()) })
+	expired = slices.ContainsFunc(ending, r.hasExpired)
 	if r.renewal == renewalOff && len(ending) > 0 {
 		err = errors.New(string(r.approved.Tool) + " rejected the renewed plan")
 	}
@@ -140,6 +140,10 @@ func (r *run) renewedAlone(ctx context.Context) (plan roundPlan, expired bool, e
 	}
 	plan.addsReads = addsReads
 	return plan, expired, err
+}
+
+func (r *run) hasExpired(s *renew.Source) bool {
+	return !s.Expires.IsZero() && !s.Expires.After(r.Clock.Now())
 }
 
 // mintInto puts new credentials from a source into a copy of the approved plan.

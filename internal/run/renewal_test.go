@@ -269,6 +269,7 @@ func TestRenewal(t *testing.T) {
 		"nor is a saved state":            {today: reality{serial: 1}, adjust: young, failures: []string{"Invalid"}, want: "approved old plugin: failed"},
 
 		"conflicts: a new AMI":         {today: reality{ami: "next"}, adjust: check(run.CheckConflicts), want: "targeted plan, approved new plugin: applied", says: "after a check found no conflict"},
+		"conflicts: a destroy":         {then: reality{mode: planfile.Destroy}, today: reality{mode: planfile.Destroy}, adjust: check(run.CheckConflicts), want: "plan, approved new plugin: applied"},
 		"conflicts: no -target":        {today: reality{targetError: "Moved resource instances excluded"}, adjust: check(run.CheckConflicts), want: "targeted plan, plan, approved new plugin: applied"},
 		"conflicts: a lock":            {today: reality{targetError: "Error acquiring the state lock"}, adjust: check(run.CheckConflicts), want: "targeted plan: failed"},
 		"conflicts: an edit":           {today: reality{roles: "edited"}, adjust: check(run.CheckConflicts), want: "targeted plan: refused"},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/internal/tokens"
@@ -27,6 +28,17 @@ type round struct {
 	doubted []string
 }
 
+// reads returns when the round read each data source and opened each ephemeral resource.
+func (ro *round) reads() map[string]time.Time {
+	reads := map[string]time.Time{}
+	for _, op := range ro.log.Operations {
+		if op.Action == applylog.Read && op.Status == applylog.Succeeded {
+			reads[op.Address] = op.Started
+		}
+	}
+	return reads
+}
+
 func (r *run) newLog(planning bool) *applylog.Log {
 	return applylog.New(applylog.Printer{Print: r.Out.Print, Notice: r.Out.Notice, Scrub: r.Scrubber.MaskAll, Planning: planning, CompactWarnings: r.CompactWarnings})
 }
@@ -42,6 +54,7 @@ func (r *run) apply(ctx context.Context, plan roundPlan) *round {
 	stopServing()
 	r.closeApply(ctx, this)
 	this.signalled, this.problems = ctx.Err() != nil, r.classify(this.log)
+	r.markOutlived(this)
 	this.doubted = r.doubtedDeletes(ctx, this)
 
 	entry.Seconds, entry.Errors = r.Clock.Now().Sub(entry.Started).Seconds(), r.errors(this.problems)

@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -36,7 +37,10 @@ func Compare(approved, fresh *planfile.Plan, opts Options) report.Comparison {
 	}
 	c := newComparer(approved, fresh, opts)
 	findings, matched := c.compare()
-	return explain(c.plans, c.hidden, append(findings, c.hidden.compare(matched)...))
+	result := explain(c.plans, c.hidden, append(findings, c.hidden.compare(matched)...))
+	// The differences inside one secret all look the same, since their paths are cut and their values hidden.
+	result.Differences = slices.CompactFunc(result.Differences, func(a, b report.Difference) bool { return a.Path != "" && reflect.DeepEqual(a, b) })
+	return result
 }
 
 func unreadable() report.Comparison {
