@@ -46,7 +46,7 @@ func readEnvironment(flags *pflag.FlagSet) (failure error) {
 			}
 		}
 	})
-	return cmp.Or(failure, checkSpelling(flags), checkDryRun(flags))
+	return cmp.Or(failure, checkSpelling(flags))
 }
 
 // checkSpelling finds a variable that was meant for a flag, such as TFREPLAN_DRYRUN.
@@ -56,30 +56,27 @@ func checkSpelling(flags *pflag.FlagSet) error {
 	stem := func(name string) string { return strings.TrimSuffix(strings.ToUpper(separators.Replace(name)), "S") }
 	meant := map[string]string{}
 	flags.VisitAll(func(flag *pflag.Flag) { meant[stem(variableOf(flag))] = variableOf(flag) })
+	dryRun := flags.Lookup("dry-run")
 	for _, entry := range os.Environ() {
 		name, text, _ := strings.Cut(entry, "=")
-		if right := meant[stem(name)]; right != "" && text != "" && os.Getenv(right) == "" {
+		right := meant[stem(name)]
+		misspelt := right != "" && text != "" && os.Getenv(right) == ""
+		if !misspelt && dryRun != nil && !dryRun.Changed && asksForDryRun(name, text) {
+			right, misspelt = dryRunVariable, true
+		}
+		if misspelt {
 			return fmt.Errorf("%s is not a setting. Write %s", name, right)
 		}
 	}
 	return nil
 }
 
-// checkDryRun is stricter than checkSpelling, for the one setting whose loss would apply a plan.
-// It finds a variable such as TFREPLAN_DRY or TFREPLAN_DYR_RUN that is true while the flag is not.
-func checkDryRun(flags *pflag.FlagSet) error {
-	flag := flags.Lookup("dry-run")
-	if flag == nil || flag.Changed {
-		return nil
-	}
-	right := variableOf(flag)
-	for _, entry := range os.Environ() {
-		name, text, _ := strings.Cut(entry, "=")
-		var on switchValue
-		alike := strings.HasPrefix(name, "TFREPLAN_DRY") || levenshtein.Distance(name, right, nil) <= 2
-		if alike && on.Set(strings.TrimSpace(text)) == nil && bool(on) {
-			return fmt.Errorf("%s is not a setting. Write %s", name, right)
-		}
-	}
-	return nil
+const dryRunVariable = "TFREPLAN_DRY_RUN"
+
+// asksForDryRun reports whether a variable such as TFREPLAN_DRY or TFREPLAN_DYR_RUN is true.
+// More names count here than for other flags, because ignoring this one would apply the plan.
+func asksForDryRun(name, text string) bool {
+	var on switchValue
+	alike := strings.HasPrefix(name, "TFREPLAN_DRY") || levenshtein.Distance(name, dryRunVariable, nil) <= 2
+	return alike && on.Set(strings.TrimSpace(text)) == nil && bool(on)
 }

@@ -61,7 +61,7 @@ func isForTerraform(args []string) bool {
 	default:
 		// In Atlantis a bare `tfreplan apply` means PLANFILE, and a dry run must change
 		// nothing. Terraform would take either for an order to plan and apply.
-		return !namesPlan(args[1:]) && os.Getenv("PLANFILE") == "" && !switchedOn("TFREPLAN_DRY_RUN")
+		return !namesPlan(args[1:]) && os.Getenv("PLANFILE") == "" && !switchedOn(dryRunVariable)
 	}
 }
 

@@ -183,20 +183,14 @@ func (f *files) Apply(_ context.Context, plan *planfile.Plan, out engine.Output)
 		failure := f.failures[0]
 		f.failures = f.failures[1:]
 		if f.today.secret != "" {
-			logDone(out, operation{address: "kubernetes_secret.b", action: "update"})
+			operation{address: "kubernetes_secret.b", action: "update"}.log(out, "start", "complete")
 		}
 		return fail(out, "", fault(failure))
 	}
 	for _, op := range operations(plan) {
-		logDone(out, op)
+		op.log(out, "start", "complete")
 	}
 	return nil
-}
-
-func logDone(out engine.Output, op operation) {
-	for _, phase := range []string{"start", "complete"} {
-		_, _ = fmt.Fprintf(out.Stdout(), `{"type": "apply_%s", "hook": {"resource": {"addr": %q}, "action": %q}}`+"\n", phase, op.address, op.action)
-	}
 }
 
 func TestRenewal(t *testing.T) {

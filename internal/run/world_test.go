@@ -128,6 +128,13 @@ func operations(plan *planfile.Plan) []operation {
 	return append(first, last...)
 }
 
+// log writes Terraform's event for each of the phases of an operation.
+func (op operation) log(out engine.Output, phases ...string) {
+	for _, phase := range phases {
+		_, _ = fmt.Fprintf(out.Stdout(), `{"type": "apply_%s", "hook": {"resource": {"addr": %q}, "action": %q}}`+"\n", phase, op.address, op.action)
+	}
+}
+
 func fail(out engine.Output, address string, f fault) error {
 	_, _ = fmt.Fprintf(out.Stdout(), `{"type": "diagnostic", "diagnostic": {"severity": "error", "summary": "%s", "address": %q}}`+"\n", f, address)
 	return errors.New("exit status 1")
@@ -139,21 +146,18 @@ func (w *world) Apply(_ context.Context, plan *planfile.Plan, out engine.Output)
 	}
 	w.serial++
 	for _, op := range operations(plan) {
-		log := func(phase string) {
-			_, _ = fmt.Fprintf(out.Stdout(), `{"type": "apply_%s", "hook": {"resource": {"addr": %q}, "action": %q}}`+"\n", phase, op.address, op.action)
-		}
 		f := w.fault(w.attempts, op)
 		if w.attempts++; f == skipped && op.action != "update" {
 			return nil
 		} else if f == skipped {
 			f = invalid // Terraform may leave an update unlogged, if it changes nothing
 		}
-		log("start")
+		op.log(out, "start")
 		switch f {
 		case none:
 			w.perform(op)
 			w.succeeded = append(w.succeeded, op)
-			log("complete")
+			op.log(out, "complete")
 			continue
 		case killed:
 			return engine.ErrKilled
@@ -165,7 +169,7 @@ func (w *world) Apply(_ context.Context, plan *planfile.Plan, out engine.Output)
 				w.perform(op).have.tainted = true
 			}
 		}
-		log("errored")
+		op.log(out, "errored")
 		return fail(out, op.address, f)
 	}
 	return nil
