@@ -16,10 +16,11 @@ import (
 var (
 	eksToken    = regexp.MustCompile(`k8s-aws-v1\.[\w-]+`)
 	signingDate = regexp.MustCompile(`\d{8}T\d{6}Z`)
+	timestamp   = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
 )
 
-// AgePlan makes a plan file look as if it had been made earlier. It moves the plan's timestamp and
-// the date in each EKS token, and is for providers that read the real clock.
+// AgePlan makes a plan file look as if it had been made earlier. It moves the times that were recorded
+// while planning and the date in each EKS token, and is for providers that read the real clock.
 func AgePlan(path string, by time.Duration) error {
 	file, err := os.ReadFile(path)
 	if err != nil {
@@ -29,10 +30,17 @@ func AgePlan(path string, by time.Duration) error {
 	if err != nil {
 		return err
 	}
-	made := plan.Created.Add(-by)
+	made, now := plan.Created.Add(-by), time.Now()
 	// Each replacement is as long as what it replaces, so the protobuf stays whole.
 	age := func(content []byte) []byte {
-		content = bytes.ReplaceAll(content, []byte(plan.Created.Format(time.RFC3339)), []byte(made.Format(time.RFC3339)))
+		content = timestamp.ReplaceAllFunc(content, func(text []byte) []byte {
+			// A data source may record its own time, such as a lease's start, some seconds after the plan's.
+			recorded, err := time.Parse(time.RFC3339, string(text))
+			if err != nil || recorded.Before(plan.Created) || recorded.After(now) {
+				return text
+			}
+			return []byte(recorded.Add(-by).Format(time.RFC3339))
+		})
 		return eksToken.ReplaceAllFunc(content, func(token []byte) []byte {
 			signed, _ := base64.RawURLEncoding.DecodeString(string(token[len(tokenPrefix):]))
 			return []byte(tokenPrefix + base64.RawURLEncoding.EncodeToString(signingDate.ReplaceAll(signed, []byte(made.Format(amzDate)))))

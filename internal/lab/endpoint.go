@@ -3,11 +3,13 @@ package lab
 import (
 	"bufio"
 	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
 	"path/filepath"
 	"sync"
+	"syscall"
 )
 
 // endpoint relays TCP to the API server, as a cluster's load balancer does.
@@ -44,11 +46,21 @@ func (e *endpoint) set(fault Fault) (err error) {
 	case fault == Refusing && e.listener != nil:
 		err, e.listener = e.listener.Close(), nil
 	case fault != Refusing && e.listener == nil:
-		if e.listener, err = net.Listen("tcp", e.address); err == nil {
+		if e.listener, err = listenAgain(e.address); err == nil {
 			go e.serve(e.listener)
 		}
 	}
 	return err
+}
+
+// listenAgain listens on an address that this process has just closed. A child process that was
+// starting at that moment holds a copy of the old socket until it has started.
+func listenAgain(address string) (listener net.Listener, err error) {
+	gaveUp := Await(address+" to be free", func() bool {
+		listener, err = net.Listen("tcp", address)
+		return !errors.Is(err, syscall.EADDRINUSE)
+	})
+	return listener, errors.Join(err, gaveUp)
 }
 
 func (e *endpoint) serve(listener net.Listener) {
