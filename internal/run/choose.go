@@ -206,7 +206,8 @@ func (r *run) afterConflictCheck(ctx context.Context) (roundPlan, *stop) {
 
 // targetsOfCheck returns what a plan has to cover to check the approved steps and to renew their
 // credentials. For a data source that it leaves out, it would have the last apply's result.
-// A destroy plan keeps its own targets: there a target also stands for all that depends on it.
+// It returns nil for a destroy plan, which keeps its own targets. In that mode, a target on the
+// token's data source would plan the delete of everything that uses the token.
 func (r *run) targetsOfCheck() []string {
 	targets := r.earlierRounds().Remaining(r.approved)
 	if len(targets) == 0 || r.approved.Mode == planfile.Destroy {

@@ -95,7 +95,7 @@ func (r *run) adviseLogin(p problem) (advice []string, stale bool) {
 		}
 		if p.outlived && len(advice) == 0 {
 			advice = append(advice, fmt.Sprintf("The token of provider %s has probably expired, as it was not kept alive. "+
-				"`tfreplan inspect` says whether it can be, and --renew=false prevents it.", name))
+				"Leave out --renew=false if you pass it. Otherwise `tfreplan inspect` says why this token is not kept alive.", name))
 		}
 		stale = stale && (!login.Renewed || p.outlived)
 	}

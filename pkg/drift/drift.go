@@ -39,6 +39,7 @@ func Compare(approved, fresh *planfile.Plan, opts Options) report.Comparison {
 	findings, matched := c.compare()
 	result := explain(c.plans, c.hidden, append(findings, c.hidden.compare(matched)...))
 	// The differences inside one secret all look the same, since their paths are cut and their values hidden.
+	// isRepeated would merge too much here: the advice to pass --ignore depends on the cause of each one.
 	result.Differences = slices.CompactFunc(result.Differences, func(a, b report.Difference) bool { return a.Path != "" && reflect.DeepEqual(a, b) })
 	return result
 }
