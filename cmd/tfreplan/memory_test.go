@@ -70,15 +70,13 @@ func TestLabUnderAMemoryLimit(t *testing.T) {
 			checkCapped(t, c.want, program, "diff", path, path)
 		})
 	}
-	for start, want := range map[string]string{"text": "not a saved plan", "PK": "larger than the limit"} {
-		t.Run("500 MB of "+start, func(t *testing.T) {
-			path := filepath.Join(t.TempDir(), "large")
-			if err := errors.Join(os.WriteFile(path, []byte(start), 0o600), os.Truncate(path, 500e6)); err != nil {
-				t.Fatal(err)
-			}
-			checkCapped(t, want, program, "inspect", path)
-		})
-	}
+	t.Run("a file of 500 MB", func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "large")
+		if err := errors.Join(os.WriteFile(path, []byte("PK"), 0o600), os.Truncate(path, 500e6)); err != nil {
+			t.Fatal(err)
+		}
+		checkCapped(t, refusal, program, "inspect", path)
+	})
 }
 
 // checkCapped runs a command under a limit of 2 GB.

@@ -19,7 +19,7 @@ type Part struct {
 
 // Instance is a parsed address such as module.a["x"].data.t.n[0].
 type Instance struct {
-	Modules []Part
+	Modules Module
 	// Resource is named as the configuration refers to it: t.n, data.t.n,
 	// ephemeral.t.n or action.t.n.
 	Resource Part
@@ -40,21 +40,34 @@ func Parse(addr string) Instance {
 }
 
 // Block is the address without instance keys, which names the block in the configuration.
-func (i Instance) Block() string {
-	var b strings.Builder
-	for _, module := range i.Modules {
-		b.WriteString("module." + module.Name + ".")
-	}
-	return b.String() + i.Resource.Name
-}
+func (i Instance) Block() string { return i.Modules.Prefix() + i.Resource.Name }
 
-// ModuleKey is the key of the instance's module in a plan: "" for the root, then "a", "a.b".
-func (i Instance) ModuleKey() string {
-	names := make([]string, len(i.Modules))
-	for n, call := range i.Modules {
+// Module names a module by its calls. They have keys where it names one instance.
+type Module []Part
+
+// Key is the module's key in a plan: "" for the root, then "a", "a.b".
+func (m Module) Key() string {
+	names := make([]string, len(m))
+	for n, call := range m {
 		names[n] = call.Name
 	}
 	return strings.Join(names, ".")
+}
+
+// ModuleOf is the reverse of Key.
+func ModuleOf(key string) (m Module) {
+	for name := range strings.FieldsFuncSeq(key, func(r rune) bool { return r == '.' }) {
+		m = append(m, Part{Name: name})
+	}
+	return m
+}
+
+// Prefix is how the address of a block in the module starts, without instance keys.
+func (m Module) Prefix() (prefix string) {
+	for _, call := range m {
+		prefix += "module." + call.Name + "."
+	}
+	return prefix
 }
 
 // Type is the resource type.
@@ -71,7 +84,7 @@ func (i Instance) IsData() bool {
 // Provider is a parsed provider configuration address such as
 // module.a.provider["host/namespace/name"].alias.
 type Provider struct {
-	Modules []Part
+	Modules Module
 	Source  string
 	Alias   string
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -51,7 +52,7 @@ func (a *app) untilStopped(ctx context.Context, cmd *cobra.Command, execute func
 		}
 		out.Announce("A signal stopped the run.")
 	case <-exhausted:
-		const cause = "This plan needs more memory than the limit allows. Raise `ulimit -v` or `ulimit -d`. "
+		cause := fmt.Sprintf("This plan needs more memory than the limit of %d GiB, or than `ulimit -v` or `ulimit -d` allows. ", memory.Limit>>30)
 		if e := a.engine.Load(); e != nil && e.Abandon() {
 			out.Announce("incomplete. " + cause + "The apply had begun, so make a new plan to see what is left.")
 			return exitCodes[report.Incomplete]

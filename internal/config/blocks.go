@@ -3,11 +3,13 @@ package config
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 // Block is a block as Terraform's JSON syntax would write it, whichever syntax it is in. An
@@ -15,28 +17,35 @@ import (
 // In that form an override file can repeat it. Dynamic blocks are under "dynamic" and their type.
 type Block = map[string]any
 
-var topLevel = &hcl.BodySchema{Blocks: []hcl.BlockHeaderSchema{
-	{Type: "terraform"},
-	{Type: "provider", LabelNames: []string{"name"}},
-	{Type: "module", LabelNames: []string{"name"}},
-	{Type: "resource", LabelNames: []string{"type", "name"}},
-	{Type: "data", LabelNames: []string{"type", "name"}},
-	{Type: "ephemeral", LabelNames: []string{"type", "name"}},
-}}
+// kinds lists the types of block that are read, each with how the name of such a block starts and how many labels it has.
+var kinds = map[string]struct {
+	prefix string
+	labels int
+}{
+	"resource": {"", 2}, "data": {"data.", 2}, "ephemeral": {"ephemeral.", 2}, "action": {"action.", 2},
+	"module": {"module.", 1}, "variable": {"var.", 1}, "output": {"output.", 1}, "provider": {"provider.", 1},
+	"locals": {"locals", 0}, "terraform": {"terraform", 0}, "removed": {"removed.", 0},
+}
 
-// Blocks returns the blocks of a module that tfreplan may override, with its override files merged in.
-// They are named as in provider.helm.ALIAS, data.TYPE.NAME and module.NAME. The block
-// "terraform." holds the entries of required_providers.
+// Blocks returns the blocks of a module, with its override files merged in. Each has the name that refers to it, as in
+// TYPE.NAME, data.TYPE.NAME, var.NAME and module.NAME. The others are provider.NAME.ALIAS, removed.ADDRESS,
+// "locals", which has all of those, and "terraform", which has the entries of required_providers.
 func Blocks(sources map[string][]byte) (map[string]Block, error) {
+	schema := &hcl.BodySchema{}
+	for name, kind := range kinds {
+		schema.Blocks = append(schema.Blocks, hcl.BlockHeaderSchema{Type: name, LabelNames: make([]string, kind.labels)})
+	}
 	files, err := Parse(sources)
 	blocks := map[string]Block{}
 	for _, file := range files {
-		content, _, _ := file.Body.PartialContent(topLevel)
+		content, _, _ := file.Body.PartialContent(schema)
 		for _, found := range content.Blocks {
-			name, block := found.Type+"."+strings.Join(found.Labels, "."), file.block(found.Body)
-			switch alias, _ := block["alias"].(string); found.Type {
+			name, block := kinds[found.Type].prefix+strings.Join(found.Labels, "."), file.block(found.Body)
+			switch found.Type {
 			case "provider":
-				name += "." + alias
+				name += "." + value.Text(block, "alias")
+			case "removed":
+				name += Bare(block["from"])
 			case "terraform":
 				all := List(block["required_providers"])
 				block = Block{}
@@ -44,11 +53,24 @@ func Blocks(sources map[string][]byte) (map[string]Block, error) {
 					entries, _ := required.(Block)
 					maps.Copy(block, entries)
 				}
+			case "variable":
+				if fallback, isSet := block["default"]; isSet && file.JSON { // its strings are no templates
+					block["default"] = value.MapText(fallback, Escape)
+				}
+			case "resource", "data", "ephemeral", "module":
+				if earlier := blocks[name]["lifecycle"]; earlier != nil { // an override adds to it
+					block["lifecycle"] = slices.Concat(List(earlier), List(block["lifecycle"]))
+				}
 			}
 			blocks[name] = Overridden(blocks[name], block)
 		}
 	}
 	return blocks, err
+}
+
+// Bare returns the text of an argument that is written bare in the native syntax and as a string in JSON, such as when = destroy.
+func Bare(argument any) string {
+	return strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(value.Text(argument), "${"), "}"))
 }
 
 // List returns the blocks that a part of a Block stands for. JSON needs no list around a single one.
@@ -103,6 +125,7 @@ func (f File) block(body hcl.Body) Block {
 // Escape keeps a text from being read as a template, as each string in a JSON configuration is.
 var Escape = strings.NewReplacer("${", "$${", "%{", "%%{").Replace
 
+// expression evaluates nothing but a string that has no template in it.
 func (f File) expression(e hcl.Expression) any {
 	if elements, diags := hcl.ExprList(e); !diags.HasErrors() {
 		list := []any{}
@@ -122,19 +145,26 @@ func (f File) expression(e hcl.Expression) any {
 			return object
 		}
 	}
-	switch v, diags := e.Value(nil); { // with no context, a string in JSON is its own text
-	case diags.HasErrors() || !v.IsWhollyKnown():
-	case v.IsNull():
+	written := e.Range().SliceBytes(f.Bytes)
+	if key, isKey := e.(*hclsyntax.ObjectConsKeyExpr); isKey && hcl.ExprAsKeyword(key) != "" {
+		return string(written)
+	} else if isKey {
+		e = key.Wrapped
+	}
+	switch template, _ := e.(*hclsyntax.TemplateExpr); {
+	case string(written) == "null":
 		return nil
-	case v.Type() == cty.String && f.JSON != nil:
-		return v.AsString()
-	case v.Type() == cty.String:
-		return Escape(v.AsString())
-	case f.JSON != nil:
-		return json.RawMessage(e.Range().SliceBytes(f.Bytes))
+	case f.JSON && written[0] != '"':
+		return json.RawMessage(written)
+	case f.JSON:
+		text, _ := e.Value(nil) // with no context, a string in JSON is its own text
+		return text.AsString()
+	case template != nil && template.IsStringLiteral():
+		text, _ := e.Value(nil)
+		return Escape(text.AsString())
 	}
 	// The end of a heredoc needs the line break.
-	return "${" + string(e.Range().SliceBytes(f.Bytes)) + "\n}"
+	return "${" + string(written) + "\n}"
 }
 
 // Content returns the whole of a file as one Block.

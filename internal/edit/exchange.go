@@ -245,7 +245,7 @@ func (c *Copy) overrideLogins(overrides *login.Overrides, inputs map[string]valu
 			name := value.FormatPath(setting.Path)
 			secret, isText := setting.Term.Value().(string)
 			switch nth[name]++; {
-			case !credential.IsLogin(setting.Path[len(setting.Path)-1]) || i < len(was) && eval.Same(was[i].Term, setting.Term):
+			case !credential.IsLogin(setting.Name()) || i < len(was) && eval.Same(was[i].Term, setting.Term):
 			case !isText:
 				return fmt.Errorf("the %s of provider %s has changed, and its new value cannot be worked out", value.FormatPath(setting.Written), path.Base(step.Provider.Source))
 			default:

@@ -27,7 +27,7 @@ func (c *Copy) pinCharts(members map[string][]byte) {
 	releases := map[block][]planfile.Change{}
 	for _, step := range c.opts.Approved.Pending() {
 		if instance := address.Parse(step.Address); step.Type == gate.ReleaseType && step.After != nil && !step.Data {
-			at := block{path.Clean(c.plan.Modules[instance.ModuleKey()].Dir), instance.Resource.Name}
+			at := block{path.Clean(c.plan.Modules[instance.Modules.Key()].Dir), instance.Resource.Name}
 			releases[at] = append(releases[at], step)
 		}
 	}
@@ -35,7 +35,7 @@ func (c *Copy) pinCharts(members map[string][]byte) {
 		pins := value.Object{}
 		for at, steps := range releases {
 			if at.directory == path.Clean(module.Dir) && slices.ContainsFunc(steps, c.opts.Approved.HasLooseVersion) {
-				if version := pin(module, at.name, steps); version != "" {
+				if version := pin(c.Blocks(address.ModuleOf(key))[at.name], steps); version != "" {
 					pins[strings.TrimPrefix(at.name, gate.ReleaseType+".")] = value.Object{"version": version}
 				}
 			}
@@ -48,7 +48,7 @@ func (c *Copy) pinCharts(members map[string][]byte) {
 }
 
 // pin returns a template that gives each instance of a block its planned version, or "" if there can be none.
-func pin(module planfile.Module, block string, steps []planfile.Change) string {
+func pin(written config.Block, steps []planfile.Change) string {
 	first, byRelease := value.Text(steps[0].After, "version"), map[string]string{}
 	if !slices.ContainsFunc(steps, func(step planfile.Change) bool { return value.Text(step.After, "version") != first }) {
 		return config.Escape(first)
@@ -65,8 +65,6 @@ func pin(module planfile.Module, block string, steps []planfile.Change) string {
 	for _, release := range slices.Sorted(maps.Keys(byRelease)) {
 		table = append(table, address.Quote(release)+" = "+address.Quote(byRelease[release]))
 	}
-	blocks, _ := config.Blocks(module.Files) // Terraform has parsed them
-	written := blocks["resource."+block]
 	// In a heredoc, a string of a JSON configuration means the same.
 	return fmt.Sprintf("${lookup({%s}, chomp(<<TFREPLAN_END\n%s %s\nTFREPLAN_END\n), null)}", strings.Join(table, ", "), written["name"], written["chart"])
 }

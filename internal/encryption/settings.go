@@ -1,6 +1,7 @@
 package encryption
 
 import (
+	"cmp"
 	"encoding/hex"
 	"encoding/json"
 	"regexp"
@@ -46,7 +47,7 @@ func merge(into config.Block, blocks any) {
 		for _, name := range value.Keys(block) {
 			part := value.At(block, name)
 			if _, isBlock := append(config.List(part), nil)[0].(config.Block); !isBlock {
-				switch bare := strings.TrimSpace(expression(part)); name { // OpenTofu reads these two with no templates
+				switch bare := cmp.Or(config.Bare(part), config.NativeText(part)); name { // OpenTofu reads these two with no templates
 				case "method":
 					into[name] = bare
 				case "enforced":
@@ -78,7 +79,7 @@ func (s Settings) Telling(dir string) []string {
 			continue
 		}
 		method := value.At(s.merged, "method", "aes_gcm", match[1])
-		command := []any{config.Escape(s.self), Command, "tell", config.Escape(dir), "${jsonencode(" + expression(value.At(method, "aad")) + ")}"}
+		command := []any{config.Escape(s.self), Command, "tell", config.Escape(dir), "${jsonencode(" + config.NativeText(value.At(method, "aad")) + ")}"}
 		name := "tfreplan_" + match[1]
 		methods[name] = config.Block{"keys": value.At(method, "keys"), "encrypt_command": command, "decrypt_command": command}
 		link := config.Block{"method": "method.external." + name}
@@ -107,21 +108,4 @@ func (s Settings) environment(added config.Block) []string {
 	merge(all, []any{s.given, added})
 	text, _ := json.Marshal(all) // it is made of JSON's own types
 	return []string{"TF_ENCRYPTION=" + string(text), runKeyVariable + "=" + hex.EncodeToString(s.own.Secret)}
-}
-
-// expression writes a number, a list or a whole expression of a config.Block in the native syntax.
-func expression(v any) string {
-	switch v := v.(type) {
-	case string:
-		return strings.TrimSuffix(strings.TrimPrefix(v, "${"), "}")
-	case []any:
-		var elements []string
-		for _, element := range v {
-			elements = append(elements, expression(element))
-		}
-		return "[" + strings.Join(elements, ", ") + "]"
-	default:
-		text, _ := json.Marshal(v) // it came from JSON, or is null
-		return string(text)
-	}
 }

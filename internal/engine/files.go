@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	"github.com/tfreplan/tfreplan/internal/encryption"
-	"github.com/tfreplan/tfreplan/internal/memory"
 	"github.com/tfreplan/tfreplan/internal/wire"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
@@ -57,10 +56,10 @@ func (e *Engine) Open(ctx context.Context, path string) (plan *planfile.Plan, er
 // decode reads a plan, and first decrypts it if need be. See decrypt for made.
 func (e *Engine) decode(ctx context.Context, made *planfile.Plan, saved *savedPlan) (*planfile.Plan, error) {
 	saved.data = saved.stored
-	plan, err := parse(saved.data)
+	plan, err := planfile.Parse(saved.data)
 	if errors.Is(err, planfile.ErrEncrypted) {
 		if err = e.decrypt(ctx, made, saved); err == nil {
-			return parse(saved.data)
+			return planfile.Parse(saved.data)
 		}
 	}
 	return plan, err
@@ -113,29 +112,10 @@ func readPlanFile(path string) ([]byte, error) {
 		return nil, errors.Unwrap(err)
 	}
 	defer file.Close()
-	start, err := io.ReadAll(io.LimitReader(file, startSize))
-	if err != nil || len(start) < startSize {
-		return start, err
-	}
-	// A large file that is no plan is told by its start.
-	if _, err := planfile.Parse(start); !bytes.HasPrefix(start, []byte("PK")) && err != nil && !errors.Is(err, planfile.ErrOpaque) {
-		return nil, err
-	}
-	most := min(planfile.MaxSize, memory.ForPlan()/3) // the buffer for a pipe grows by doubling
-	data := bytes.NewBuffer(make([]byte, 0, min(info.Size(), most)+bytes.MinRead))
-	if _, err := data.ReadFrom(io.LimitReader(io.MultiReader(bytes.NewReader(start), file), most+1)); err != nil {
-		return nil, err
-	}
-	if int64(data.Len()) > most && most < planfile.MaxSize {
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB that `ulimit -v` or `ulimit -d` leaves room for", most>>20)
-	}
-	return data.Bytes(), nil
+	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	_, err = data.ReadFrom(io.LimitReader(file, planfile.MaxSize+1)) // a pipe has no size
+	return data.Bytes(), err
 }
-
-const startSize = 4 << 20
-
-// parse decodes a plan within the memory that this process may use.
-func parse(data []byte) (*planfile.Plan, error) { return planfile.ParseWithin(data, memory.ForPlan()) }
 
 // adopt reads the plan that a re-plan wrote. Its bytes stay here, so that nothing can apply them.
 func (e *Engine) adopt(ctx context.Context, request *planfile.Plan, path string) (*planfile.Plan, *wire.Fresh, error) {
@@ -159,7 +139,7 @@ func (e *Engine) adopt(ctx context.Context, request *planfile.Plan, path string)
 
 // Derive reads a copy of the approved plan, so that it can be surveyed and compared.
 func (e *Engine) Derive(approved *planfile.Plan, file []byte) (*planfile.Plan, error) {
-	plan, err := parse(file)
+	plan, err := planfile.Parse(file)
 	stored, lockErr := e.saved(approved).lock.Close(file)
 	if err = cmp.Or(err, lockErr); err != nil {
 		return nil, fmt.Errorf("the copy of the plan cannot be read: %w", err)

@@ -110,6 +110,22 @@ func TestAFunctionMustGiveThePlannedValue(t *testing.T) {
 	}
 }
 
+func TestAnUnknownStringMustStartAsPlanned(t *testing.T) {
+	c := checkout(t, "a", "today: ${id}")
+	for _, body := range []string{`v = templatefile("a", { id = y_other.o.id })`, `v = "${templatefile("a", { id = 1 })}${y_other.o.id}"`} {
+		plan := func(start string) *planfile.Plan {
+			p := creating(body, "{}")
+			p.Changes[0].After = map[string]planfile.Value{"v": planfile.Unknown{Prefix: start}}
+			return p
+		}
+		for start, want := range map[string]string{"": "", "tod": "", "today: ": "", "approved: ": "a"} {
+			if got := addresses(files.Find(plan(start), c, nil).Verify(files.Evidence{Fresh: plan("today: ")})); got != want {
+				t.Errorf("%s, planned to start with %q: got %q, want %q", body, start, got, want)
+			}
+		}
+	}
+}
+
 func packaged(content string, at time.Time) string {
 	var file bytes.Buffer
 	zipped := gzip.NewWriter(&file)

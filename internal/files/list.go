@@ -136,7 +136,7 @@ func Find(plan *planfile.Plan, checkout Checkout, isPending func(step string) bo
 	l.names, l.logins = sync.OnceValue(l.namesInDir), sync.OnceValue(l.findLogins)
 	l.world = sync.OnceValue(func() *eval.World {
 		inputs := eval.InputsOf(plan)
-		inputs.Dir, inputs.Cwd, inputs.NoSets = checkout.Dir, filepath.ToSlash(checkout.Cwd), true
+		inputs.Dir, inputs.Cwd = checkout.Dir, filepath.ToSlash(checkout.Cwd)
 		return l.config.World(inputs)
 	})
 	l.calls.Pick = func(source eval.Source) []*eval.FileCall {
@@ -150,7 +150,7 @@ func Find(plan *planfile.Plan, checkout Checkout, isPending func(step string) bo
 		l.results[result] = true
 	}
 
-	evaluates := l.config.Mentions("file") || l.config.Mentions("provisioner")
+	evaluates := l.config.ModulesWith("file") != nil || l.config.ModulesWith("provisioner") != nil
 	for _, step := range l.config.Pending(plan) {
 		if !isPending(step.Address) {
 			continue

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -31,14 +32,9 @@ type doubt struct {
 // addEvaluated lists the files that a step's functions and provisioners read, and notes the doubts about them.
 func (l *List) addEvaluated(step planfile.Change) {
 	block := l.world().Block(step.Address)
-	terms := map[string]*eval.Term{"provisioner": block.Commands(step), "for_each": block.Existence()}
+	terms := block.Given(step)
+	terms["provisioner"], terms["for_each"] = block.Commands(step), block.Existence()
 	l.addCommands(step, terms["provisioner"].Texts())
-	for _, name := range block.Names() {
-		kept := step.Action == planfile.Update && l.config.IgnoresChanges(step.Address, value.Path{name})
-		if step.Action != planfile.Delete && step.Action != planfile.Forget && !kept {
-			terms[name] = block.Argument(name)
-		}
-	}
 	for argument, term := range terms {
 		planned := value.At(step.After, argument)
 		ignored := func(at value.Path) bool { return l.Ignores.Ignores(step.Address, at) }
@@ -162,12 +158,9 @@ func (l *List) judge(d doubt, evidence Evidence) Finding {
 		return finding(d.file, "was edited after approval", d.step)
 	case d.record == eval.NotRendered:
 		// Terraform records a call under its arguments. With another token in them, it would not notice an edit.
-		search := eval.Search[bool]{Pick: func(used eval.Source) []bool {
-			if slices.ContainsFunc(evidence.Swapped, func(at planfile.Place) bool { return used.Reaches(at.Address, at.Path) }) {
-				return []bool{true}
-			}
-			return nil
-		}}
+		search := eval.Search[bool]{Pick: eval.Only(func(used eval.Source) bool {
+			return slices.ContainsFunc(evidence.Swapped, func(at planfile.Place) bool { return used.Reaches(at.Address, at.Path) })
+		})}
 		if len(search.In(d.call.Arguments())) == 0 {
 			return Finding{}
 		}
@@ -198,8 +191,8 @@ func (l *List) confirms(fresh *planfile.Plan, d doubt) bool {
 		}
 		return nil
 	}
-	// Planning does not evaluate a provisioner.
-	return value.Equal(planned(l.plan), planned(fresh)) && (!d.missing || d.argument != "provisioner")
+	// As text, an unknown string shows its known start. Planning does not evaluate a provisioner.
+	return fmt.Sprint(planned(l.plan)) == fmt.Sprint(planned(fresh)) && (!d.missing || d.argument != "provisioner")
 }
 
 // Unapproved returns the files that have appeared since an earlier listing, and of which nothing shows the

@@ -66,7 +66,7 @@ const ReleaseType = "helm_release"
 func (j *judge) pins(moduleKey string, releases any) bool {
 	for _, step := range index(j.approved, wire.PlanChange) {
 		instance := address.Parse(step.Address)
-		isPinned := instance.ModuleKey() == moduleKey && value.At(releases, strings.TrimPrefix(instance.Resource.Name, ReleaseType+".")) != nil
+		isPinned := instance.Modules.Key() == moduleKey && value.At(releases, strings.TrimPrefix(instance.Resource.Name, ReleaseType+".")) != nil
 		if isPinned && step.New != nil && value.Text(wire.At(wire.Unpack(step.New), "version")) == "" {
 			return false
 		}

@@ -46,7 +46,7 @@ type Login struct {
 	path   value.Path
 
 	// config is the provider block. Where OpenTofu's for_each makes several instances of it, this is the nth.
-	config   providerConfig
+	config   eval.ProviderBlock
 	instance address.Part
 	nth      int
 }
@@ -67,7 +67,7 @@ func (p *Survey) trace(used planfile.Provider) *Login {
 	l := &Login{Used: used, Anew: provider.MakesOwnLogin(used.Source, "")}
 	var references []*eval.Source
 	for _, setting := range p.World().Provider(used) {
-		switch name := setting.Path[len(setting.Path)-1]; {
+		switch name := setting.Name(); {
 		case slices.Contains(setting.Path, "exec") || provider.MakesOwnLogin(used.Source, setting.Path[0]):
 			l.Anew = l.Anew || !isUnset(setting.Term.Value())
 		case (name == "config_path" || name == "config_paths") && p.writerOf(setting) != nil:
@@ -83,6 +83,7 @@ func (p *Survey) trace(used planfile.Provider) *Login {
 			end = credential.Earlier(end, c.AliveUntil())
 		}
 		switch l.AliveUntil = credential.Earlier(l.AliveUntil, end); {
+		case ref.KeysOnly:
 		case ref.Kind == eval.Variable:
 			l.Variables = append(l.Variables, strings.TrimPrefix(ref.Address, "var."))
 		case ref.Kind != eval.Object:
@@ -121,7 +122,7 @@ func (p *Survey) Logins() []*Login {
 		if !isCluster(used.Source) || p.block(c) == nil && !hasSteps {
 			continue
 		}
-		instances, traced := p.World().ProviderInstances(c.module, c.blockName()), p.trace(used)
+		instances, traced := p.World().ProviderInstances(c), p.trace(used)
 		for nth, instance := range slices.SortedFunc(maps.Keys(instances), func(a, b address.Part) int { return strings.Compare(a.Key, b.Key) }) {
 			l := *traced
 			if l.Provider, l.Pending, l.config, l.instance, l.nth = c.String(), hasSteps || opens, c, instance, nth; instance.Keyed {
@@ -200,7 +201,7 @@ func (p *Survey) findIssuer(l *Login, all []eval.Setting) error {
 	}
 	_, references := p.at(all, value.Extend(plugin.Under, "token"))
 	return p.findToken(l, references, func(world *eval.World) value.Value {
-		token, _ := p.at(world.ProviderInstances(l.config.module, l.config.blockName())[l.instance], value.Extend(plugin.Under, "token"))
+		token, _ := p.at(world.ProviderInstances(l.config)[l.instance], value.Extend(plugin.Under, "token"))
 		return token
 	})
 }

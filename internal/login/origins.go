@@ -12,15 +12,11 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
-// Err reports whether an answer so far may be incomplete.
-func (p *Survey) Err() error { return p.config.Err() }
-
 // World returns the configuration under the plan's own inputs.
 func (p *Survey) World() *eval.World {
 	if p.evaluator == nil {
 		p.inputs = eval.InputsOf(p.plan)
-		p.inputs.NoSets = true
-		p.evaluator = p.config.World(p.inputs)
+		p.evaluator = p.Config.World(p.inputs)
 	}
 	return p.evaluator
 }
@@ -65,31 +61,24 @@ func (p *Survey) ProviderOf(addr string) planfile.Provider {
 // SourcesOf returns a function that gives what can reach a part of the new value of a step or output.
 func (p *Survey) SourcesOf(change planfile.Change) func(value.Path) []*eval.Source {
 	block := p.World().Block(change.Address)
-	// Under ignore_changes, an update keeps the stored value whatever the configuration gives.
-	isIgnored := func(name string) bool {
-		return change.Action == planfile.Update && p.config.IgnoresChanges(change.Address, value.Path{name}) &&
-			value.Equal(value.At(change.Before, name), value.At(change.After, name))
-	}
+	given := block.Given(change)
 	return func(path value.Path) (references []*eval.Source) {
-		switch names := value.Keys(change.After); {
-		case len(path) > 0 && isIgnored(path[0]):
-		case len(path) > 0 || !slices.ContainsFunc(names, isIgnored):
-			references = p.search.In(block.At(change.After, path))
-		default:
-			for _, name := range slices.DeleteFunc(names, isIgnored) {
-				references = append(references, p.search.In(block.At(change.After, value.Path{name}))...)
-			}
+		// An output and an action have their value in one argument.
+		if change.Type == "" || len(path) > 0 && given[path[0]] != nil {
+			return p.search.In(block.At(change.After, path))
+		} else if len(path) > 0 {
+			return nil
+		}
+		for _, name := range slices.Sorted(maps.Keys(given)) {
+			references = append(references, p.search.In(given[name])...)
 		}
 		return references
 	}
 }
 
 // SourcesOfStep returns what can reach the arguments of a step, or the provisioners that it runs.
-func (p *Survey) SourcesOfStep(change planfile.Change) (references []*eval.Source) {
-	if change.Action != planfile.Delete && change.Action != planfile.Forget {
-		references = p.SourcesOf(change)(nil)
-	}
-	return slices.Concat(references, p.SourcesOfProvisioners(change))
+func (p *Survey) SourcesOfStep(change planfile.Change) []*eval.Source {
+	return slices.Concat(p.SourcesOf(change)(nil), p.SourcesOfProvisioners(change))
 }
 
 // SourcesOfProvisioners returns what can reach the provisioners of a step. One that runs at destroy time can refer only to its own object.
@@ -99,9 +88,6 @@ func (p *Survey) SourcesOfProvisioners(change planfile.Change) []*eval.Source {
 	}
 	return p.search.In(p.World().Block(change.Address).CreateProvisioners())
 }
-
-// Sets reports whether a resource's block sets an argument or has such a nested block.
-func (p *Survey) Sets(addr, name string) bool { return p.config.Sets(addr, name) }
 
 // PreventsDestroy reports whether a resource's lifecycle may have prevent_destroy set.
 func (p *Survey) PreventsDestroy(addr string) bool {
@@ -113,7 +99,7 @@ func (p *Survey) PreventsDestroy(addr string) bool {
 // provider, only namespace/name is known.
 func (p *Survey) Pending() []planfile.Change {
 	if p.pending == nil {
-		p.pending = slices.Clip(p.config.Pending(p.plan))
+		p.pending = slices.Clip(p.Config.Pending(p.plan))
 	}
 	return p.pending
 }
@@ -132,7 +118,7 @@ func (p *Survey) WorldWith(values map[string]value.Value) *eval.World {
 			inputs.Objects[addr] = v
 		}
 	}
-	return p.config.World(inputs)
+	return p.Config.World(inputs)
 }
 
 // BlockOf returns an address without its instance keys.

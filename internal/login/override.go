@@ -10,11 +10,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-
 	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/config"
+	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/gate"
 	"github.com/tfreplan/tfreplan/internal/provider"
 	"github.com/tfreplan/tfreplan/internal/value"
@@ -50,8 +48,8 @@ func (p *Survey) newOverrides() *Overrides {
 	return &Overrides{Survey: p, added: map[addition]config.Block{}}
 }
 
-func (a *Overrides) add(in modulePath, what addition, arguments config.Block) {
-	what.directory = directory(a.plan, in.key())
+func (a *Overrides) add(in address.Module, what addition, arguments config.Block) {
+	what.directory = directory(a.plan, in.Key())
 	for name, other := range a.added[what] {
 		if content, exists := arguments[name]; exists && !reflect.DeepEqual(other, content) {
 			a.err = errors.New("its module is called several times, with logins that come in different ways")
@@ -63,39 +61,11 @@ func (a *Overrides) add(in modulePath, what addition, arguments config.Block) {
 // template writes an expression as a string in JSON.
 func template(text string) string { return "${" + text + "}" }
 
-// nativeText is the reverse, for a part of a config.Block.
-func nativeText(v any) string {
-	var parts []string
-	switch v := v.(type) {
-	case string:
-		parsed, _ := hclsyntax.ParseTemplate([]byte(v), "", hcl.InitialPos)
-		if single, ok := parsed.(*hclsyntax.TemplateWrapExpr); ok {
-			return "(" + string(single.Wrapped.Range().SliceBytes([]byte(v))) + "\n)" // the end of a heredoc needs the line break
-		} else if !strings.Contains(v, "${") && !strings.Contains(v, "%{") {
-			return address.Quote(v)
-		}
-		// A heredoc has no backslash escapes either, but it adds a line break.
-		return "(trimsuffix(<<TFREPLAN_END\n" + v + "\nTFREPLAN_END\n, \"\\n\"))"
-	case []any:
-		for _, element := range v {
-			parts = append(parts, nativeText(element))
-		}
-		return "[" + strings.Join(parts, ", ") + "]"
-	case config.Block:
-		for _, name := range value.Keys(v) {
-			parts = append(parts, nativeText(name)+" = "+nativeText(v[name]))
-		}
-		return "{ " + strings.Join(parts, ", ") + " }"
-	default:
-		return "null"
-	}
-}
-
 // group returns the logins whose provider blocks are one and the same text, as in a module that is
 // called several times. One override changes them all.
 func (p *Survey) group(l *Login) []*Login {
 	return slices.DeleteFunc(slices.Clone(p.logins), func(other *Login) bool {
-		return other.config.blockName() != l.config.blockName() || directory(p.plan, other.config.module.key()) != directory(p.plan, l.config.module.key())
+		return other.config.Name() != l.config.Name() || directory(p.plan, other.config.Module.Key()) != directory(p.plan, l.config.Module.Key())
 	})
 }
 
@@ -140,14 +110,14 @@ func (a *Overrides) addPlugin(group []*Login, command []string) error {
 			}
 		}
 		a.override(l.config, a.block(l.config), provider.PluginOf(l.Used.Source).Under, func(original any) config.Block {
-			token := cmp.Or[any](value.At(original, "token"), template(nativeText(original)+".token"))
+			token := cmp.Or[any](value.At(original, "token"), template(config.NativeText(original)+".token"))
 			cluster, file := gate.ClusterOfKubeconfig(original)
 			if l.Kubeconfig == nil {
 				cluster = nil
 			} else if token = template("one(" + file + ".users).user.token"); cluster == nil {
 				a.err = errors.New("it logs in with config_path")
 			}
-			request := nativeText(config.Block{"login": name, "token": token, "arguments": arguments})
+			request := config.NativeText(config.Block{"login": name, "token": token, "arguments": arguments})
 			return config.Overridden(cluster, config.Block{"token": nil, "exec": config.Block{
 				"api_version": gate.PluginAPIVersion, "command": config.Escape(command[0]), "args": []any{gate.PluginCommand, config.Escape(command[1])},
 				"env": config.Block{gate.RequestVariable: template("jsonencode(" + request + ")")},
@@ -160,13 +130,13 @@ func (a *Overrides) addPlugin(group []*Login, command []string) error {
 // SetLogin gives a provider a constant for one of its login arguments, which nothing else can read
 // there. nth says which is meant where a list of blocks has several at one path.
 func (a *Overrides) SetLogin(used planfile.Provider, path value.Path, nth int, secret string) {
-	c := a.configOf(address.ParseProvider(used.Address))
+	c := a.ProviderBlock(address.ParseProvider(used.Address))
 	original := a.block(c)
-	if original == nil || original["for_each"] != nil || len(SameDirectory(a.plan, c.module.key())) > 1 {
+	if original == nil || original["for_each"] != nil || len(SameDirectory(a.plan, c.Module.Key())) > 1 {
 		a.err = fmt.Errorf("the login of provider %s has changed, and its block serves several providers", c)
 		return
 	}
-	earlier := addition{directory(a.plan, c.module.key()), "provider", c.localName, c.alias}
+	earlier := addition{directory(a.plan, c.Module.Key()), "provider", c.LocalName, c.Alias}
 	current, last := config.Overridden(original, a.added[earlier]), len(path)-1 // an earlier override of the same block stays
 	delete(a.added, earlier)
 	a.override(c, current, path[:last], func(any) config.Block {
@@ -182,7 +152,7 @@ func (a *Overrides) SetLogin(used planfile.Provider, path value.Path, nth int, s
 
 // override sets arguments in each block or object that a path leads to in a provider block. An
 // override replaces a nested block or an argument whole, so the rest of that is repeated.
-func (a *Overrides) override(c providerConfig, current config.Block, path value.Path, arguments func(original any) config.Block) {
+func (a *Overrides) override(c eval.ProviderBlock, current config.Block, path value.Path, arguments func(original any) config.Block) {
 	var set func(v any, path value.Path) any
 	set = func(v any, path value.Path) any {
 		switch v := v.(type) {
@@ -192,7 +162,7 @@ func (a *Overrides) override(c providerConfig, current config.Block, path value.
 			if len(path) > 0 {
 				return v
 			}
-			return "${merge(" + strings.TrimSuffix(strings.TrimPrefix(v, "${"), "}") + ", " + nativeText(arguments(v)) + ")}"
+			return "${merge(" + strings.TrimSuffix(strings.TrimPrefix(v, "${"), "}") + ", " + config.NativeText(arguments(v)) + ")}"
 		case config.Block:
 			if len(path) == 0 {
 				return config.Overridden(v, arguments(v))
@@ -215,7 +185,7 @@ func (a *Overrides) override(c providerConfig, current config.Block, path value.
 		} else if name == "dynamic" || name != "alias" && reflect.DeepEqual(content, a.block(c)[name]) {
 			continue
 		}
-		a.add(c.module, addition{kind: "provider", label: c.localName, alias: c.alias}, config.Block{name: content})
+		a.add(c.Module, addition{kind: "provider", label: c.LocalName, alias: c.Alias}, config.Block{name: content})
 	}
 }
 

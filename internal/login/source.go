@@ -55,7 +55,7 @@ func (p *Survey) Source(addr string) *Source {
 		s.Expires = credential.Earlier(s.Expires, c.Expires)
 	}
 	switch issued := slices.ContainsFunc(frozen, func(c credential.Credential) bool { return !c.Stored }); {
-	case p.module(instance.Modules)[instance.Resource.Name] == nil:
+	case p.Blocks(instance.Modules)[instance.Resource.Name] == nil:
 		s.Obstacle = fmt.Errorf("%s is not in the plan's configuration", addr)
 	case !issued && credential.IsStore(s.Type):
 		s.Obstacle = fmt.Errorf("%s is a secret store, which issues no new tokens", addr)
@@ -98,8 +98,8 @@ func (p *Survey) leaseLimit(used planfile.Provider) time.Duration {
 }
 
 func (p *Survey) findArguments(s *Source) {
-	// These are a comment in JSON, and what only delays Vault's ephemeral resources. Their data sources lack it.
-	s.argumentNames = slices.DeleteFunc(p.World().Block(s.Address).Names(), func(name string) bool { return name == "//" || name == "mount_id" })
+	// This only delays Vault's ephemeral resources, and their data sources lack it.
+	s.argumentNames = slices.DeleteFunc(p.World().Block(s.Address).Names(), func(name string) bool { return name == "mount_id" })
 	result, arguments := p.objects()[s.Address], value.Object{}
 	for _, name := range s.argumentNames {
 		argument, found := value.Child(result, name)
@@ -114,8 +114,8 @@ func (p *Survey) findArguments(s *Source) {
 // findProvider finds the provider block that Terraform reads the source through.
 func (p *Survey) findProvider(s *Source) error {
 	used, key := p.World().Block(s.Address).Provider()
-	c := p.configOf(used)
-	s.Provider, s.Module, s.Prefix, s.ProviderArgument = p.provider(c), c.module.key(), c.module.prefix(), c.reference()
+	c := p.ProviderBlock(used)
+	s.Provider, s.Module, s.Prefix, s.ProviderArgument = p.provider(c), c.Module.Key(), c.Module.Prefix(), c.Reference()
 	if key != nil {
 		s.ProviderArgument += "[" + address.Quote(fmt.Sprint(key.Value())) + "]"
 	}

@@ -1,6 +1,7 @@
 package login
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -34,16 +35,9 @@ type Use struct {
 	source   *eval.Source
 }
 
-func (p *Survey) usesOf(block string) []Use {
-	if p.uses == nil {
-		p.findUses()
-	}
-	return p.uses[block]
-}
-
 // UsedFor returns all that pending work uses a part of a data source, resource or variable for.
 func (p *Survey) UsedFor(addr string, path value.Path) (all Purpose) {
-	for _, u := range p.usesOf(BlockOf(addr)) {
+	for _, u := range p.allUses()[BlockOf(addr)] {
 		if all&u.Purpose == 0 && u.source.Reaches(addr, path) {
 			all |= u.Purpose
 		}
@@ -51,8 +45,25 @@ func (p *Survey) UsedFor(addr string, path value.Path) (all Purpose) {
 	return all
 }
 
+// IsRead reports whether pending work other than a login reads a part of an object, if only for its keys.
+func (p *Survey) IsRead(addr string, path value.Path) bool {
+	return slices.ContainsFunc(p.allUses()[BlockOf(addr)], func(u Use) bool {
+		return u.Purpose != ForLogin && eval.Source{Address: u.source.Address, Path: u.source.Path}.Reaches(addr, path)
+	})
+}
+
+// FileOf returns the file that pending work reads in the call that a plan has recorded under a hash, or "".
+func (p *Survey) FileOf(hash string) string {
+	for _, u := range slices.Concat(slices.Collect(maps.Values(p.allUses()))...) {
+		if u.source.File != nil && u.source.File.Hash() == hash {
+			return u.source.File.Name()
+		}
+	}
+	return ""
+}
+
 // IsNeeded reports whether pending work uses any instance of a block, or that is not known.
-func (p *Survey) IsNeeded(block string) bool { return len(p.usesOf(block)) > 0 || p.Err() != nil }
+func (p *Survey) IsNeeded(block string) bool { return len(p.allUses()[block]) > 0 || p.Err() != nil }
 
 // Configures returns those of the plan's providers whose settings a data source reaches, whether or not they have work.
 func (p *Survey) Configures(addr string) (providers []planfile.Provider) {
@@ -71,12 +82,16 @@ func (p *Survey) Configures(addr string) (providers []planfile.Provider) {
 
 // Needs returns the uses for which a credential has to be alive.
 func (p *Survey) Needs(c credential.Credential) []Use {
-	return slices.DeleteFunc(slices.Clone(p.usesOf(BlockOf(c.Address))), func(u Use) bool {
+	return slices.DeleteFunc(slices.Clone(p.allUses()[BlockOf(c.Address)]), func(u Use) bool {
 		return !u.source.Reaches(c.Address, c.Path) || u.Purpose == ForOutput || u.Purpose != ForLogin && c.WasDead(p.plan.Created)
 	})
 }
 
-func (p *Survey) findUses() {
+// allUses returns the uses by the block, or the function, that they are of.
+func (p *Survey) allUses() map[string][]Use {
+	if p.uses != nil {
+		return p.uses
+	}
 	p.uses = map[string][]Use{}
 	listed := map[Use]bool{}
 	add := func(by planfile.Change, references []*eval.Source, what Purpose) {
@@ -94,7 +109,7 @@ func (p *Survey) findUses() {
 		}
 		seen[change.Provider] = true
 		for _, s := range p.World().Provider(change.Provider) {
-			if credential.IsLogin(s.Path[len(s.Path)-1]) {
+			if credential.IsLogin(s.Name()) {
 				add(change, p.search.In(s.Term), ForLogin)
 			} else {
 				add(change, p.search.In(s.Term), ForProvider)
@@ -106,6 +121,7 @@ func (p *Survey) findUses() {
 			add(output, p.SourcesOf(output)(nil), ForOutput)
 		}
 	}
+	return p.uses
 }
 
 // CredentialsOf returns the credentials that the plan has from a data source or variable.

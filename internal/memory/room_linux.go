@@ -8,17 +8,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// room returns how much more this process may map. ok is false if there is no limit.
-func room() (bytes int64, ok bool) {
+// room returns how much more this process may map.
+func room() int64 {
 	addressSpace, data := limit(unix.RLIMIT_AS), limit(unix.RLIMIT_DATA)
 	if min(addressSpace, data) == math.MaxInt64 {
-		return 0, false
+		return math.MaxInt64
 	}
 	used, err := (&process.Process{Pid: int32(os.Getpid())}).MemoryInfoEx()
 	if err != nil {
-		return 0, false
+		return math.MaxInt64
 	}
-	return min(addressSpace-int64(used.VMS), data-int64(used.Data)), true
+	return min(addressSpace-int64(used.VMS), data-int64(used.Data))
 }
 
 func limit(resource int) int64 {

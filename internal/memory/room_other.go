@@ -2,5 +2,7 @@
 
 package memory
 
+import "math"
+
 // room reports no limit, since macOS and Windows do not enforce those of ulimit.
-func room() (bytes int64, ok bool) { return 0, false }
+func room() int64 { return math.MaxInt64 }

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
@@ -20,23 +21,34 @@ type Raw string
 // Unknown is a value that is known only after the apply.
 const Unknown Raw = "\xd4\x00\x00"
 
-// Unpack decodes msgpack. What is not msgpack comes back as one Raw.
+// MaxDepth is how deeply a value may nest.
+const MaxDepth = 500
+
+// ErrTooDeep means that one nests deeper.
+var ErrTooDeep = errors.New("a value nests too deeply")
+
+// Decode decodes msgpack.
+func Decode(data []byte) (Value, error) { return unpack(msgpack.NewDecoder(bytes.NewReader(data)), 0) }
+
+// Unpack is Decode for a plan that has been read once. What is not msgpack comes back as one Raw.
 func Unpack(data []byte) Value {
-	if v, err := unpack(msgpack.NewDecoder(bytes.NewReader(data))); err == nil {
+	if v, err := Decode(data); err == nil {
 		return v
 	}
 	return Raw(data)
 }
 
-func unpack(d *msgpack.Decoder) (Value, error) {
+func unpack(d *msgpack.Decoder, depth int) (Value, error) {
 	switch code, _ := d.PeekCode(); { // at the end of the data, the last case fails
+	case depth > MaxDepth:
+		return nil, ErrTooDeep
 	case msgpcode.IsFixedArray(code) || code == msgpcode.Array16 || code == msgpcode.Array32:
 		n, err := d.DecodeArrayLen()
 		first, _ := d.PeekCode()
 		list := []Value{}
 		for ; n > 0 && err == nil; n-- {
 			list = append(list, nil)
-			list[len(list)-1], err = unpack(d)
+			list[len(list)-1], err = unpack(d, depth+1)
 		}
 		if len(list) == 2 && msgpcode.IsBin(first) {
 			return map[string]Value{"type": list[0], "value": list[1]}, err
@@ -47,7 +59,7 @@ func unpack(d *msgpack.Decoder) (Value, error) {
 		object := map[string]Value{}
 		for key := ""; n > 0 && err == nil; n-- {
 			if key, err = d.DecodeString(); err == nil {
-				object[key], err = unpack(d)
+				object[key], err = unpack(d, depth+1)
 			}
 		}
 		return object, err

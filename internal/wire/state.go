@@ -55,7 +55,7 @@ func ParseState(data []byte) (State, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
 	if len(bytes.TrimSpace(data)) > 0 && decoder.Decode(&state.Header) != nil {
-		return state, errors.New("it is not a state") // the cause could quote a secret
+		return state, errors.New("it is not a state, or nests deeper than the limit of 10000 levels") // the cause could quote a secret
 	}
 	state.Lineage, _ = state.Header["lineage"].(string)
 	_, _ = fmt.Sscan(fmt.Sprint(state.Header["serial"]), &state.Serial) // it stays 0 if there is none

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tfreplan/tfreplan/internal/address"
+	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/provider"
 	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -40,21 +41,23 @@ type source struct {
 	kind sourceKind
 	// address is that of a data source, object or variable, or the name of a file if it is known.
 	address string
-	// For a changedResult or changedObject: the part that differs, and the input's sensitive paths.
+	// For a changedInput: the part that differs, and the input's sensitive paths.
 	delta
 	sensitive []value.Path
+	// why is kept, since one large input can be behind thousands of values.
+	why cause
 }
 
 type sourceKind int
 
 const (
-	changedResult   sourceKind = iota // of a data source
-	changedObject                     // as it was refreshed
-	changedVariable                   // of the root module
-	planTime                          // plantimestamp()
-	workingDir                        // path.cwd
-	readFile                          // by file() or its like, whether or not it is known to have changed
-	deferredRead                      // a data source that the fresh plan leaves for the apply
+	_               sourceKind = iota
+	changedInput               // the result of a data source, or an object as it was refreshed
+	changedVariable            // of the root module
+	planTime                   // plantimestamp()
+	workingDir                 // path.cwd
+	readFile                   // by file() or its like, whether or not it is known to have changed
+	deferredRead               // a data source that the fresh plan leaves for the apply
 )
 
 // stepCause says why the plans have different actions for an object.
@@ -65,7 +68,7 @@ func (e explainer) stepCause(s pair) cause {
 	case fresh.Tainted && !approved.Tainted:
 		why.text = taintedCause
 	case len(e.edited) > 0:
-		why.text = e.editCause(e.hidden.sourcesOfValue(fresh.Address, nil, nil))
+		why.text = e.editCause(e.hidden.sources(valueAt(fresh, nil)))
 	case approved.Before != nil && fresh.Before == nil:
 		why.text = "it was deleted " + e.where(approved)
 	case approved.Before == nil && fresh.Before != nil && approved.IsStep():
@@ -73,7 +76,8 @@ func (e explainer) stepCause(s pair) cause {
 	case approved.Before != nil && fresh.Before != nil && !value.Equal(approved.Before, fresh.Before):
 		why.text = "it was changed " + e.where(fresh)
 	default:
-		why.text = e.sourcesCause(append(e.hidden.sourcesOfInstance(fresh.Address), e.hidden.sourcesOfValue(fresh.Address, nil, nil)...)).text
+		exists := func(w *eval.World) *eval.Term { return w.Block(fresh.Address).Existence() }
+		why.text = e.sourcesCause(slices.Concat(e.hidden.sources(exists), e.hidden.sources(valueAt(fresh, nil)))).text
 	}
 	// An update that only one of the plans has is best explained by what it writes.
 	switch {
@@ -87,7 +91,7 @@ func (e explainer) stepCause(s pair) cause {
 }
 
 // editCause names the edited file that a value reads, or else the first thing that was edited.
-func (e explainer) editCause(sources []source) string {
+func (e explainer) editCause(sources []*source) string {
 	for _, s := range sources {
 		if s.kind == readFile && slices.Contains(e.edited, s.address) {
 			return s.address + " changed"
@@ -112,7 +116,7 @@ func (e explainer) updateCause(update *planfile.Change, why cause) cause {
 func (e explainer) valueCause(f finding) (why cause) {
 	a, fresh, path := f.step.approved, f.step.fresh, f.delta.path
 	if f.Kind == report.NewValue {
-		why = e.newValueCause(a, path)
+		why = e.sourcesCause(e.sourcesAt(a, path))
 	}
 	recorded := e.approved.Mode == planfile.RefreshOnly && cmp.Or(a.Type, fresh.Type) != "" // an output has no type
 	switch {
@@ -127,55 +131,25 @@ func (e explainer) valueCause(f finding) (why cause) {
 	}
 }
 
-// attribute is one top-level attribute of a step.
-type attribute struct {
-	change *planfile.Change
-	name   string
-}
-
-type tracing struct {
-	values int
-	whole  cause
-}
-
-// maxTraced is how many of an attribute's values get a cause of their own.
-const maxTraced = 10
-
-// newValueCause finds the cause of one new value. One element put at the front of a list moves all
-// the others, and tracing each of them would take quadratic time. So after the first few, the
-// values of an attribute share the cause of the attribute as a whole.
-func (e explainer) newValueCause(change *planfile.Change, path value.Path) cause {
-	top := path[:min(1, len(path))]
-	key := attribute{change, strings.Join(top, "")}
-	if e.traced[key] == nil {
-		e.traced[key] = &tracing{}
-	}
-	t := e.traced[key]
-	switch t.values++; {
-	case t.values <= maxTraced:
-		return e.sourcesCause(e.sourcesAt(change, path))
-	case t.values == maxTraced+1:
-		t.whole = e.sourcesCause(e.sourcesAt(change, top))
-	}
-	return t.whole
-}
-
 // sourcesAt returns the sources of one of a step's new values. No configuration sets tags_all, for
 // example: a tag in it comes from the object's own tags or else from the provider's default_tags.
-func (e explainer) sourcesAt(change *planfile.Change, path value.Path) []source {
+func (e explainer) sourcesAt(change *planfile.Change, path value.Path) []*source {
 	if len(path) == 0 || providerDefaults[path[0]].setting == "" {
-		return e.hidden.sourcesOfValue(change.Address, change.After, path)
+		return e.hidden.sources(valueAt(change, path))
 	}
 	merged := providerDefaults[path[0]]
 	own := append(value.Path{merged.argument}, path[1:]...)
-	switch {
-	case value.At(change.After, own...) == nil:
-		return e.hidden.sourcesOfSetting(change.Provider, merged.setting, path[len(path)-1])
-	case len(path) == 1:
-		return append(e.hidden.sourcesOfValue(change.Address, change.After, own), e.hidden.sourcesOfSetting(change.Provider, merged.setting, "")...)
-	default:
-		return e.hidden.sourcesOfValue(change.Address, change.After, own)
+	sources := e.hidden.sources(valueAt(change, own))
+	if len(path) > 1 && value.At(change.After, own...) != nil {
+		return sources
 	}
+	// A setting has the name of one tag, unless it is too large or too little known to be taken apart.
+	e.hidden.settingsOf(change.Provider, func(setting eval.Setting, ask question) {
+		if setting.Path[0] == merged.setting && (len(path) == 1 || setting.Name() == path[1] || value.IsUnknown(setting.Term.Value())) {
+			sources = slices.Concat(sources, e.hidden.sources(ask))
+		}
+	})
+	return sources
 }
 
 func (e explainer) where(change *planfile.Change) string {
@@ -190,49 +164,43 @@ func (e explainer) where(change *planfile.Change) string {
 }
 
 // sourcesCause picks the source that best explains why a value differs.
-func (e explainer) sourcesCause(sources []source) (why cause) {
-	first := map[sourceKind]source{}
-	for _, s := range slices.Backward(sources) {
-		first[s.kind] = s
-	}
-	if _, used := first[planTime]; used {
-		return cause{"it uses plantimestamp(), which differs in every plan", always}
-	}
+func (e explainer) sourcesCause(sources []*source) (why cause) {
 	for _, s := range sources {
-		if s.kind != changedResult && s.kind != changedObject {
-			continue
+		if s.kind == changedInput && s.why.outlook == unexplained {
+			s.why = e.inputCause(s)
 		}
 		// If one input has really changed, name that one: an --ignore for the others would hide it.
-		if why = e.inputCause(s); why.outlook == once {
+		if why = cmp.Or(s.why, why); why.outlook == once {
 			return why
 		}
 	}
-	if why.outlook != unexplained {
+	variable, file := firstOf(sources, changedVariable), firstOf(sources, readFile)
+	switch {
+	case firstOf(sources, planTime) != nil:
+		return cause{"it uses plantimestamp(), which differs in every plan", always}
+	case why.outlook != unexplained:
+		return why
+	case variable != nil:
+		return cause{variable.address + " has another value", once}
+	case file != nil && len(e.edited) > 0:
+		return cause{e.editCause(sources), once}
+	case firstOf(sources, workingDir) != nil:
+		return cause{"it uses the working directory. If you can, start tfreplan where the plan was started; --dir, like -chdir, does not change path.cwd", always}
+	case file != nil:
+		return cause{"it reads " + cmp.Or(file.address, "a file") + ", which may have changed", guessed}
+	default:
 		return why
 	}
-	if variable, used := first[changedVariable]; used {
-		return cause{variable.address + " has another value", once}
-	}
-	if slices.ContainsFunc(sources, func(s source) bool { return s.kind == readFile && slices.Contains(e.edited, s.address) }) {
-		return cause{e.editCause(sources), once}
-	}
-	if _, used := first[workingDir]; used {
-		return cause{"it uses the working directory. If you can, start tfreplan where the plan was started; --dir, like -chdir, does not change path.cwd", always}
-	}
-	if file, used := first[readFile]; used && len(e.edited) == 0 {
-		return cause{"it reads " + cmp.Or(file.address, "a file") + ", which may have changed", guessed}
-	}
-	return why
 }
 
 // inputCause words a change in a data source's result or in a refreshed object.
-func (e explainer) inputCause(s source) cause {
+func (e explainer) inputCause(s *source) cause {
 	name := value.Join(s.address, e.cut(s.path, s.sensitive))
 	session := strings.Contains(value.Text(s.approved), ":assumed-role/") && strings.Contains(value.Text(s.fresh), ":assumed-role/")
 	if session || slices.Contains(identitySources, address.Parse(s.address).Type()) {
 		return cause{name + " says who is calling, and plan and apply run as different roles or sessions", always}
 	}
-	if s.kind == changedObject {
+	if !address.Parse(s.address).IsData() {
 		return cause{name + " was changed outside Terraform", once}
 	}
 	// This is no proof. A release during the review of the one before it looks the same.

@@ -10,14 +10,6 @@ func isEmpty(v value.Value) bool {
 	return v == nil || v == value.Absent{} || value.Equal(v, "") || value.Equal(v, value.List{}) || value.Equal(v, value.Object{})
 }
 
-// walk visits each part of v, itself included. The path is valid only during the call.
-func walk(v value.Value, path value.Path, visit func(value.Path, value.Value)) {
-	visit(path, v)
-	for _, key := range value.Keys(v) {
-		walk(value.Element(v, key), append(path, key), visit)
-	}
-}
-
 // delta is a smallest part in which two values differ.
 type delta struct {
 	path            value.Path
@@ -40,8 +32,7 @@ func (r rotation) differ(a, f value.Value, path value.Path, found func(delta)) {
 			r.differ(value.Element(a, key), value.Element(f, key), value.Extend(path, key), found)
 		}
 	default:
-		rotated := len(r.placeholders) > 0 && value.Text(f) != "" && r.canonical(value.Text(a)) == r.canonical(value.Text(f))
-		found(delta{path: path, approved: a, fresh: f, rotated: rotated})
+		found(delta{path: path, approved: a, fresh: f, rotated: r.rotates(value.Text(a), value.Text(f))})
 	}
 }
 

@@ -116,7 +116,7 @@ type finding struct {
 	step  *pair
 	delta *delta
 	// sources are the changed inputs behind a finding of hiddenInputs.
-	sources []source
+	sources []*source
 	// weight is set where it is more than that of the finding's kind.
 	weight weight
 }

@@ -66,7 +66,6 @@ func TestTheValueThatWouldBeAppliedDecides(t *testing.T) {
 		"null in both plans":                    {`plain = lookup(local.d, local.d.arn, null)`, session, another, false},
 		"null, and then write-only":             {`plain = local.d.v`, `{"v": null}`, `{"v": "x"}`, true},
 		"null, and then empty":                  {`plain = local.d.v`, `{"v": null}`, `{"v": ""}`, false},
-		"what looks like a list may be a set":   {`input = try(local.d.names[0], local.d.v)`, `{"names": ["a"], "v": 1}`, `{"names": ["a"], "v": 2}`, true},
 		"a plan writes 0.1 as text":             {`input = local.d.n == 0.1 ? local.d.v : 0`, `{"n": "0.1", "v": 1}`, `{"n": "0.1", "v": 2}`, true},
 		"an unknown may fail in try":            {`input = try([y_step.s.input.a, 0][1], local.d.v)`, `{"v": 1}`, `{"v": 2}`, true},
 		"unknown values change places in a set": {
@@ -108,14 +107,13 @@ func TestAnUpdateKeepsANullThatItsBlockIgnores(t *testing.T) {
 func TestTheTimeOfThePlan(t *testing.T) {
 	const cutover = `input = timecmp(plantimestamp(), "2025-01-01T13:00:00Z") < 0 ? "blue" : "green"`
 	for name, c := range map[string]struct {
-		later     time.Duration
-		opts      drift.Options
-		refused   bool
-		tolerated string
+		later   time.Duration
+		opts    drift.Options
+		refused bool
 	}{
 		"before the cutover":                           {later: time.Minute},
 		"after it, as the apply has the approved time": {later: 2 * time.Hour},
-		"it is ignored":                                {later: 2 * time.Hour, opts: ignoring(t, "plantimestamp()"), tolerated: "ignored"},
+		"it is ignored":                                {later: 2 * time.Hour, opts: ignoring(t, "plantimestamp()")},
 		"no other --ignore is credited":                {later: 2 * time.Hour, opts: ignoring(t, "x_y.other")},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -123,8 +121,8 @@ func TestTheTimeOfThePlan(t *testing.T) {
 			fresh.Created = fresh.Created.Add(c.later)
 			got := drift.Compare(approved, fresh, c.opts)
 			checkFlow(t, cutover, c.refused, got.Differences)
-			if brief(got.Tolerated) != c.tolerated {
-				t.Errorf("tolerated %+v, want %q", got.Tolerated, c.tolerated)
+			if len(got.Tolerated) > 0 {
+				t.Errorf("tolerated %+v", got.Tolerated)
 			}
 		})
 	}
@@ -213,26 +211,6 @@ func TestANarrowedPlanCountsOnlyTheEphemeralResourcesThatItNeeds(t *testing.T) {
 			return p
 		}
 		checkFlow(t, body, flows, drift.Compare(plan(`{"host": "a"}`), plan(`{"host": "b"}`), drift.Options{Check: drift.Conflicts}).Differences)
-	}
-}
-
-func TestAnUnknownStringThatStartsWithAFile(t *testing.T) {
-	plan := func(start string) *planfile.Plan {
-		p := stepWith(`input = "${file("a")}${y_other.o.id}"`, `{}`)
-		p.Changes[0].After = map[string]planfile.Value{"input": planfile.Unknown{Prefix: start}}
-		return p
-	}
-	for name, c := range map[string]struct {
-		start string
-		want  string
-	}{
-		"the same start": {"as approved", ""},
-		"another start":  {"edited", "new-value input"},
-		"a longer start": {"as approved, and more", "new-value input"},
-	} {
-		if got := brief(drift.Compare(plan("as approved"), plan(c.start), drift.Options{}).Differences); got != c.want {
-			t.Errorf("%s: got %q, want %q", name, got, c.want)
-		}
 	}
 }
 

@@ -1,14 +1,13 @@
 package drift
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/config/eval"
+	"github.com/tfreplan/tfreplan/internal/credential"
+	"github.com/tfreplan/tfreplan/internal/login"
 	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
@@ -18,170 +17,97 @@ import (
 type hiddenInputs struct {
 	plans
 	redactor
-	config  *eval.Config
-	inputs  eval.Inputs // of the fresh plan
-	changed map[string]input
-
-	now *world
-	// asApproved allows only for rotated credentials. asAllowed also allows for --ignore and for the
-	// time of the plan. asLogin is asAllowed for providers.
-	asApproved, asAllowed, asLogin *expectation
-
-	// mayDiffer finds the sources that evaluation cannot compare.
+	// Survey is of the approved plan.
+	*login.Survey
+	now *eval.World
+	// asApproved allows only for rotated credentials, and asAllowed also for --ignore. Both have the
+	// time of the fresh plan, since an apply of the approved plan keeps its own plantimestamp().
+	asApproved, asAllowed *expectation
+	// mayDiffer finds the sources that evaluation cannot compare, and rotated the credentials that have rotated.
 	mayDiffer eval.Search[*source]
-	// rotated finds the credentials that have rotated, and read lists what pending work reads, by block.
 	rotated   eval.Search[bool]
-	read      func() map[string][]eval.Source
 	sensitive func() map[string][]value.Path
-}
-
-// world is the configuration under one set of inputs. Questions about one block come
-// together, so it keeps the last one.
-type world struct {
-	*eval.World
-	address    string
-	last       *eval.Block
-	byProvider map[planfile.Provider]map[string]eval.Setting
-}
-
-func (c *hiddenInputs) world(inputs eval.Inputs) *world {
-	return &world{World: c.config.World(inputs), byProvider: map[planfile.Provider]map[string]eval.Setting{}}
-}
-
-// settings returns a provider's settings by their Place.
-func (w *world) settings(provider planfile.Provider) map[string]eval.Setting {
-	if w.byProvider[provider] == nil {
-		w.byProvider[provider] = map[string]eval.Setting{}
-		for _, setting := range w.Provider(provider) {
-			w.byProvider[provider][setting.Place] = setting
-		}
-	}
-	return w.byProvider[provider]
-}
-
-// inOrder returns the settings that any of the maps has.
-func inOrder(settings ...map[string]eval.Setting) (all []eval.Setting) {
-	byPlace := map[string]eval.Setting{}
-	for _, some := range settings {
-		maps.Copy(byPlace, some)
-	}
-	for _, place := range allKeys(byPlace) {
-		all = append(all, byPlace[place])
-	}
-	return all
-}
-
-func (w *world) block(address string) *eval.Block {
-	if w.last == nil || w.address != address {
-		w.address, w.last = address, w.Block(address)
-	}
-	return w.last
 }
 
 // expectation is the configuration under the inputs that the fresh plan should have.
 type expectation struct {
-	*world
+	*eval.World
 	// met is set if the fresh plan has just those, so that no expression can differ.
 	met bool
 	// changes finds the changed inputs that make two terms differ.
 	changes eval.Search[*source]
 }
 
-// planTimestamp is the address under which a difference, and --ignore, name that function.
+// planTimestamp is the address under which --ignore names that function.
 const planTimestamp = "plantimestamp()"
 
 func newHiddenInputs(p plans) *hiddenInputs {
-	c := &hiddenInputs{plans: p, redactor: newRedactor(p), config: eval.Load(p.approved), sensitive: sync.OnceValue(p.sensitiveByAddress)}
-	c.inputs, c.changed = p.changedInputs()
-	c.now = c.world(c.inputs)
-	c.asApproved = c.expect(allowance{rotation: p.rotation})
-	c.asAllowed = c.expect(allowance{rotation: p.rotation, opts: p.opts, anyTime: true})
-	c.asLogin = c.expect(allowance{rotation: p.logins, opts: p.opts, anyTime: true})
-	c.mayDiffer = eval.Search[*source]{Pick: c.uncomparable(), Limit: maxNamed}
-	c.rotated.Pick = func(used eval.Source) []bool {
-		return foundIf(slices.ContainsFunc(p.rotation.places, func(at planfile.Place) bool { return used.Reaches(at.Address, at.Path) }))
+	c := &hiddenInputs{plans: p, redactor: newRedactor(p), Survey: login.New(p.approved, login.Options{}), sensitive: sync.OnceValue(p.sensitiveByAddress)}
+	inputs, changed := p.changedInputs()
+	c.now = c.Config.World(inputs)
+	c.asApproved = c.expect(inputs, changed, allowance{rotation: p.rotation})
+	if c.asAllowed = c.asApproved; len(p.opts.Ignore) > 0 {
+		c.asAllowed = c.expect(inputs, changed, allowance{p.rotation, p.opts})
 	}
-	c.read = sync.OnceValue(c.findReads)
+	c.mayDiffer = eval.Search[*source]{Pick: c.uncomparable(), Limit: maxNamed}
+	c.rotated.Pick = eval.Only(func(used eval.Source) bool {
+		return slices.ContainsFunc(p.rotation.all, func(r credential.Rotation) bool { return used.Reaches(r.Old.Address, r.Old.Path) })
+	})
 	return c
 }
 
-func (c *hiddenInputs) expect(allow allowance) *expectation {
-	inputs, differing := c.inputs, map[string]input{}
-	if !allow.anyTime && c.config.Mentions("plantimestamp") {
-		inputs.Time = c.approved.Created
-	}
-	for addr, in := range c.changed {
+func (c *hiddenInputs) expect(inputs eval.Inputs, changed map[string]input, allow allowance) *expectation {
+	differing := map[string]input{}
+	for addr, in := range changed {
 		if in.was = allow.expected(addr, in, nil); !value.Equal(in.was, in.now) {
 			differing[addr] = in
 		}
 	}
-	if len(differing) > 0 {
-		inputs.Objects = maps.Clone(inputs.Objects)
-	}
+	inputs.Objects = maps.Clone(inputs.Objects)
 	for addr, in := range differing {
 		if inputs.Objects[addr] = in.was; in.was == (value.Absent{}) {
 			delete(inputs.Objects, addr)
 		}
 	}
-	sameTime := inputs.Time.Equal(c.inputs.Time)
-	return &expectation{world: c.world(inputs), met: len(differing) == 0 && sameTime, changes: c.searchFor(differing, sameTime)}
+	return &expectation{World: c.Config.World(inputs), met: len(differing) == 0, changes: c.searchFor(differing)}
 }
 
 // searchFor returns a search that finds the changed parts of some inputs.
-func (c *hiddenInputs) searchFor(differing map[string]input, sameTime bool) eval.Search[*source] {
-	time, parts, picked := &source{kind: planTime, address: planTimestamp}, map[string]*source{}, map[string][]*source{}
-	return eval.Search[*source]{Limit: maxNamed, Pick: func(used eval.Source) []*source {
-		in, differs := differing[used.Address]
-		if used.Kind == eval.PlanTime && !sameTime {
-			return []*source{time}
-		} else if !differs {
-			return nil
-		}
-		use := fmt.Sprintf("%s %q %t", used.Address, used.Path, used.KeysOnly)
-		if _, done := picked[use]; !done {
-			picked[use] = nil
-			for _, change := range changesUnder(in.was, in.now, used) {
-				name := value.Join(used.Address, change.path)
-				if parts[name] == nil {
-					parts[name] = &source{kind: changedResult, address: used.Address, delta: change, sensitive: c.sensitive()[used.Address]}
-				}
-				if picked[use] = append(picked[use], parts[name]); in.managed {
-					parts[name].kind = changedObject
-				}
+func (c *hiddenInputs) searchFor(differing map[string]input) eval.Search[*source] {
+	parts := map[string]*source{}
+	return eval.Search[*source]{Limit: maxNamed, Pick: func(used eval.Source) (picked []*source) {
+		in := differing[used.Address]
+		for _, change := range changesUnder(in.was, in.now, used) {
+			name := value.Join(used.Address, change.path)
+			if parts[name] == nil {
+				parts[name] = &source{kind: changedInput, address: used.Address, delta: change, sensitive: c.sensitive()[used.Address]}
 			}
+			picked = append(picked, parts[name])
 		}
-		return picked[use]
+		return picked
 	}}
 }
 
 // uncomparable picks the sources that may differ although they give the same term on both sides.
 func (c *hiddenInputs) uncomparable() func(eval.Source) []*source {
-	distinct, differs := map[string]*source{}, map[string]bool{}
+	differing := map[string]sourceKind{planTimestamp: planTime, "path.cwd": workingDir, "abspath": workingDir}
 	for name := range c.approved.Variables {
-		differs["var."+name] = c.variableDiffers(name)
+		if c.variableDiffers(name) {
+			differing["var."+name] = changedVariable
+		}
 	}
 	for _, change := range c.fresh.Changes {
-		differs[change.Address] = change.Action == planfile.Read
+		if change.Action == planfile.Read {
+			differing[change.Address] = deferredRead
+		}
 	}
 	return func(used eval.Source) []*source {
-		var found source
-		switch {
-		case used.Kind == eval.WorkingDir:
-			found = source{kind: workingDir}
-		case used.Kind == eval.File:
-			found = source{kind: readFile, address: used.File.Name()}
-		case !differs[used.Address]:
-			return nil
-		case used.Kind == eval.Variable:
-			found = source{kind: changedVariable, address: used.Address}
-		default:
-			found = source{kind: deferredRead, address: address.Parse(used.Address).Block()}
+		if used.Kind == eval.File {
+			return []*source{{kind: readFile, address: used.File.Name()}}
+		} else if kind, differs := differing[used.Address]; differs {
+			return []*source{{kind: kind, address: used.Address}}
 		}
-		key := fmt.Sprint(found.kind, " ", found.address)
-		if distinct[key] == nil {
-			distinct[key] = &found
-		}
-		return []*source{distinct[key]}
+		return nil
 	}
 }
 
@@ -197,55 +123,3 @@ func (p plans) sensitiveByAddress() map[string][]value.Path {
 	}
 	return paths
 }
-
-// question asks a world for a term. The answer is nil if the configuration has no expression for it.
-type question func(*world) *eval.Term
-
-func valueAt(address string, planned value.Value, path value.Path) question {
-	return func(w *world) *eval.Term { return w.block(address).At(planned, path) }
-}
-
-func settingAt(provider planfile.Provider, place string) question {
-	return func(w *world) *eval.Term { return w.settings(provider)[place].Term }
-}
-
-// sourcesOfValue returns the sources of the part of a resource or output at a path into its planned value.
-func (c *hiddenInputs) sourcesOfValue(address string, planned value.Value, path value.Path) []source {
-	return c.sources(valueAt(address, planned, path))
-}
-
-// sourcesOfInstance returns the sources that decide whether a resource instance exists.
-func (c *hiddenInputs) sourcesOfInstance(address string) []source {
-	return c.sources(func(w *world) *eval.Term { return w.block(address).Existence() })
-}
-
-// sourcesOfSetting returns the sources of a provider's argument or block, such as default_tags.
-// If that sets the given key by name, as one tag, they are the sources of that key alone.
-func (c *hiddenInputs) sourcesOfSetting(provider planfile.Provider, name, key string) (sources []source) {
-	for _, setting := range inOrder(c.now.settings(provider)) {
-		if setting.Path[0] != name {
-			continue
-		}
-		found := c.sources(settingAt(provider, setting.Place))
-		if setting.Path[len(setting.Path)-1] == key {
-			return found
-		}
-		sources = append(sources, found...)
-	}
-	return sources
-}
-
-// sources returns the changed inputs that make an expression differ, and then those that may.
-func (c *hiddenInputs) sources(ask question) (sources []source) {
-	now := ask(c.now)
-	found := c.mayDiffer.In(now)
-	if !c.asApproved.met {
-		found = slices.Concat(c.asApproved.changes.Between(ask(c.asApproved.world), now), found)
-	}
-	for _, s := range found {
-		sources = append(sources, *s)
-	}
-	return sources
-}
-
-func isOutput(change *planfile.Change) bool { return strings.HasPrefix(change.Address, "output.") }

@@ -18,13 +18,11 @@ type explainer struct {
 	redactor
 	// edited are the files, modules and providers that differ, which explain much else.
 	edited []string
-	// traced counts the values of each attribute whose cause has been looked for: see newValueCause.
-	traced map[attribute]*tracing
 }
 
 // explain gives one Difference for each finding.
 func explain(c comparer, findings []finding) report.Comparison {
-	e := explainer{comparer: c, redactor: c.hidden.redactor, traced: map[attribute]*tracing{}}
+	e := explainer{comparer: c, redactor: c.hidden.redactor}
 	for _, f := range findings {
 		if f.Kind == report.Config {
 			e.edited = append(e.edited, f.Address)
@@ -76,8 +74,6 @@ func (e explainer) describeDrift(f finding) report.Difference {
 		if recurring := e.sourcesCause(f.sources); recurring.outlook != once { // else the message says it all
 			why = recurring
 		}
-	case f.sources != nil:
-		why = e.sourcesCause(f.sources)
 	case f.step == nil, f.delta != nil && f.Kind == report.StepMissing:
 		return d
 	case f.delta == nil:

@@ -1,12 +1,12 @@
 package drift_test
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/fixture"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -113,10 +113,8 @@ data "x" "late" {}
 resource "x_y" "z" { a = `+c.expression+` }`)
 				p.Variables = map[string]planfile.Variable{"v": {Value: v}}
 				p.State.Objects = []planfile.Object{fixture.Object("data.x.d", `{"v": "`+v+`", "caller": "arn:aws:sts::1:assumed-role/a/`+v+`"}`)}
-				p.FunctionResults = map[string]string{}
-				for call := range eval.Load(p).FileCalls() {
-					p.FunctionResults[call] = "a hash"
-				}
+				call := sha256.Sum256([]byte(`file|cty.StringVal("a.txt")`))
+				p.FunctionResults = map[string]string{string(call[:]): "a hash"}
 				return p
 			}
 			approved, fresh := plan("a", c.approved), plan("b", c.fresh)
@@ -202,8 +200,7 @@ func TestEachValueOfALongListHasACause(t *testing.T) {
 	}
 }
 
-// Tracing takes time, so the later values share the cause of the whole attribute.
-func TestTheFirstTenValuesOfAnAttributeHaveTheirOwnCause(t *testing.T) {
+func TestEachValueOfAnAttributeHasItsOwnCause(t *testing.T) {
 	plan := func(v string) *planfile.Plan {
 		tags := `{"` + strings.Join(strings.Split("abcdefghijk", ""), `": `+v+`, "`) + `": ` + v + `}`
 		p := withInput(`resource "x_y" "z" { tags = data.x.d.tags }`, "", fixture.Change("x_y.z", planfile.Create, "null", `{"tags": `+tags+`}`))
@@ -211,7 +208,7 @@ func TestTheFirstTenValuesOfAnAttributeHaveTheirOwnCause(t *testing.T) {
 		return p
 	}
 	got := drift.Compare(plan("1"), plan("2"), drift.Options{}).Differences
-	if len(got) != 11 || got[9].Cause != "data.x.d.tags.j changed" || got[10].Cause != "data.x.d.tags.a changed" {
+	if len(got) != 11 || got[9].Cause != "data.x.d.tags.j changed" || got[10].Cause != "data.x.d.tags.k changed" {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -47,8 +47,6 @@ type allowance struct {
 	rotation rotation
 	// opts has the patterns of --ignore, if they count.
 	opts Options
-	// anyTime lets plantimestamp() differ. An apply of the approved plan has the approved time.
-	anyTime bool
 }
 
 // expected returns what the fresh plan should have for an input: the approved value, with each

@@ -3,79 +3,58 @@ package drift
 import (
 	"slices"
 
-	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/config/eval"
-	"github.com/tfreplan/tfreplan/internal/credential"
 	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
+// question asks a world for a term. The answer is nil if the configuration has no expression for it.
+type question func(*eval.World) *eval.Term
+
+// valueAt asks for the part of a resource or output at a path into its planned value.
+func valueAt(change *planfile.Change, path value.Path) question {
+	return func(w *eval.World) *eval.Term { return w.Block(change.Address).At(change.After, path) }
+}
+
+// sources returns the changed inputs that make an expression differ, and then those that may.
+func (c *hiddenInputs) sources(ask question) []*source {
+	now := ask(c.now)
+	if c.asApproved.met {
+		return c.mayDiffer.In(now)
+	}
+	return slices.Concat(c.asApproved.changes.Between(ask(c.asApproved.World), now), c.mayDiffer.In(now))
+}
+
+// firstOf returns the first of some sources that is of one of some kinds, or nil.
+func firstOf(sources []*source, kinds ...sourceKind) *source {
+	if i := slices.IndexFunc(sources, func(s *source) bool { return slices.Contains(kinds, s.kind) }); i >= 0 {
+		return sources[i]
+	}
+	return nil
+}
+
 // followsRotation reports whether a planned value is computed from a rotated credential, as by sha256,
 // and from nothing else that differs or may.
 func (c *hiddenInputs) followsRotation(change *planfile.Change, path value.Path) bool {
-	if len(c.rotation.places) == 0 {
-		return false
-	}
-	ask := valueAt(change.Address, change.After, path)
-	now := ask(c.now)
-	return len(c.rotated.In(now)) > 0 && len(c.mayDiffer.In(now)) == 0 && (c.asApproved.met || eval.Same(ask(c.asApproved.world), now))
+	ask := valueAt(change, path)
+	return len(c.rotation.all) > 0 && len(c.rotated.In(ask(c.now))) > 0 && len(c.mayDiffer.In(ask(c.now))) == 0 && eval.Same(ask(c.asApproved.World), ask(c.now))
 }
 
 // isSetAnew reports whether the configuration gives another value at a path than it did at the approval.
 // If the object already has that, no fresh plan writes it, and the approved update would put the old one back.
 func (c *hiddenInputs) isSetAnew(update *planfile.Change, path value.Path) bool {
-	ask := valueAt(update.Address, update.After, path)
-	return !c.asApproved.met && !c.config.IgnoresChanges(update.Address, path) && len(slices.DeleteFunc(c.sources(ask), func(s source) bool {
-		return s.kind != changedResult && s.kind != changedObject
-	})) > 0
-}
-
-// isReadByPendingWork reports whether a step, an output or a provider's setting other than its login reads a part of an object.
-func (c *hiddenInputs) isReadByPendingWork(addr string, path value.Path) bool {
-	return slices.ContainsFunc(c.read()[address.Parse(addr).Block()], func(used eval.Source) bool {
-		used.KeysOnly = false
-		return used.Reaches(addr, path)
-	})
-}
-
-func (c *hiddenInputs) findReads() map[string][]eval.Source {
-	read, providers := map[string][]eval.Source{}, map[planfile.Provider]bool{}
-	search := eval.Search[bool]{Pick: func(used eval.Source) []bool {
-		block := address.Parse(used.Address).Block()
-		read[block] = append(read[block], used)
-		return nil
-	}}
-	approved := c.world(eval.InputsOf(c.approved))
-	for _, change := range slices.Concat(c.config.Pending(c.approved), c.approved.Outputs) {
-		if change.After != nil && (change.Action != planfile.NoOp || !isOutput(&change)) {
-			search.In(approved.block(change.Address).At(nil, nil))
-		}
-		if change.Action.Creates() && !isOutput(&change) {
-			search.In(approved.block(change.Address).CreateProvisioners())
-		}
-		if !providers[change.Provider] && !isOutput(&change) {
-			providers[change.Provider] = true
-			for _, setting := range approved.Provider(change.Provider) {
-				if !credential.IsSetting(setting.Path[len(setting.Path)-1]) {
-					search.In(setting.Term)
-				}
-			}
-		}
-	}
-	return read
+	return len(path) > 0 && !c.IgnoresChanges(update.Address, path[0]) && firstOf(c.sources(valueAt(update, path)), changedInput) != nil
 }
 
 // comesFromOutside reports whether only a file or the working directory can explain another planned
 // value. The apply reads those anew, so it would fail half way on the approved value.
 func (c *hiddenInputs) comesFromOutside(change *planfile.Change, path value.Path) bool {
-	sources := c.sourcesOfValue(change.Address, change.After, path)
-	return len(sources) > 0 && !slices.ContainsFunc(sources, func(s source) bool { return s.kind != readFile && s.kind != workingDir })
+	sources := c.sources(valueAt(change, path))
+	return len(sources) > 0 && firstOf(sources, changedInput, changedVariable, planTime, deferredRead) == nil
 }
 
-// foundIf is the answer of a search that asks only whether there is such a source.
-func foundIf(found bool) []bool {
-	if found {
-		return []bool{true}
-	}
-	return nil
+// onlyIgnoredInputs reports whether an expression differs, and for no other reason than inputs that --ignore names.
+func (c *hiddenInputs) onlyIgnoredInputs(ask question) bool {
+	now := ask(c.now)
+	return !eval.Same(ask(c.asApproved.World), now) && eval.Same(ask(c.asAllowed.World), now) && firstOf(c.mayDiffer.In(now), readFile, workingDir, changedVariable) == nil
 }

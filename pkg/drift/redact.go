@@ -111,12 +111,11 @@ func cutPath(path value.Path, sensitive []value.Path, isSecret func(key string) 
 // mayShow reports whether both sides of a delta are free of secrets.
 func (r redactor) mayShow(p pair, d delta) bool {
 	overlaps := func(other value.Path) bool { return value.HasPrefix(d.path, other) || value.HasPrefix(other, d.path) }
-	safe := !slices.ContainsFunc(sensitivePaths(p), overlaps)
-	check := func(at value.Path, part value.Value) {
+	var holds func(part value.Value) bool
+	holds = func(part value.Value) bool {
 		number, _ := part.(json.Number)
-		safe = safe && !r.holdsSecret(p, value.Text(part)+number.String()) && (len(at) == 0 || !r.holdsSecret(p, at[len(at)-1]))
+		return r.holdsSecret(p, value.Text(part)+number.String()) ||
+			slices.ContainsFunc(value.Keys(part), func(key string) bool { return r.holdsSecret(p, key) || holds(value.At(part, key)) })
 	}
-	walk(d.approved, nil, check)
-	walk(d.fresh, nil, check)
-	return safe
+	return !slices.ContainsFunc(sensitivePaths(p), overlaps) && !holds(d.approved) && !holds(d.fresh)
 }

@@ -1,20 +1,17 @@
 package drift
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/tfreplan/tfreplan/internal/credential"
 	"github.com/tfreplan/tfreplan/internal/value"
-	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
-// rotation maps a credential's old and new values to one placeholder, so that they compare equal.
+// rotation is the credentials that have another value in the fresh plan, and that compare equal all the same.
 type rotation struct {
-	placeholders map[string]string
-	replace      func(string) string
-	// places are where the credentials come from.
-	places []planfile.Place
+	all []credential.Rotation
+	// Two sources can give one token in one plan, and a token each in the other. So one of these two directions has to fit.
+	forward, back func(string) string
 }
 
 // rotations finds the credentials that have another value in the fresh plan: those that a step may be
@@ -29,40 +26,21 @@ func (p plans) rotations() (written, logins rotation) {
 	return newRotation(slices.DeleteFunc(slices.Clone(all), func(r credential.Rotation) bool { return !r.AllowsTheSame() })), newRotation(all)
 }
 
-func newRotation(rotations []credential.Rotation) rotation {
-	r := rotation{placeholders: map[string]string{}}
-	for i, one := range rotations {
-		r.places = append(r.places, planfile.Place{Address: one.Old.Address, Path: one.Old.Path})
-		share(r.placeholders, []string{one.Old.Secret, one.New.Secret}, fmt.Sprintf("\x00credential %d\x00", i))
+func newRotation(all []credential.Rotation) rotation {
+	var reversed []credential.Rotation
+	for _, r := range all {
+		reversed = append(reversed, credential.Rotation{Old: r.New, New: r.Old})
 	}
-	r.replace = credential.Replacer(r.placeholders)
-	return r
+	return rotation{all, credential.Exchanger(all), credential.Exchanger(reversed)}
 }
 
-// share gives some secrets one placeholder. A token can have several sources, so any secret that
-// already shares a placeholder with one of them gets the new one too.
-func share(placeholders map[string]string, secrets []string, placeholder string) {
-	for _, secret := range secrets {
-		if earlier, shared := placeholders[secret]; shared {
-			for other := range placeholders {
-				if placeholders[other] == earlier {
-					placeholders[other] = placeholder
-				}
-			}
-		}
-		placeholders[secret] = placeholder
-	}
+// rotates reports whether two strings are equal but for rotated credentials, also inside base64. An
+// object may already have had the new one when the approved plan was made.
+func (r rotation) rotates(was, now string) bool {
+	return len(r.all) > 0 && now != "" && (r.forward(was) == now || r.back(now) == was || r.back(was) == now)
 }
 
 // same reports whether two values are equal but for rotated credentials.
 func (r rotation) same(a, b value.Value) bool {
 	return !slices.ContainsFunc(r.deltas(a, b), func(d delta) bool { return !d.rotated })
-}
-
-// canonical replaces each rotated credential in a text, also inside base64, by its placeholder.
-func (r rotation) canonical(text string) string {
-	if placeholder, ok := r.placeholders[text]; ok {
-		return placeholder
-	}
-	return credential.Rewrite(text, r.replace, func(content string) string { return fmt.Sprintf("\x00base64 %q\x00", content) })
 }

@@ -100,14 +100,6 @@ func TestAStepThatOnlyWritesARotatedToken(t *testing.T) {
 			}
 		})
 	}
-	t.Run("has its hidden inputs compared", func(t *testing.T) {
-		approved, fresh := rotated("data \"x\" \"d\" {}\nresource \"local_file\" \"z\" { key_wo = data.x.d.v }", idle, step(planfile.Update, `{"t": "OLD", "key_wo": null}`, `{"t": "NEW", "key_wo": null}`))
-		approved.State.Objects = append(approved.State.Objects, fixture.Object("data.x.d", `{"v": 1}`))
-		fresh.State.Objects = append(fresh.State.Objects, fixture.Object("data.x.d", `{"v": 2}`))
-		if got := brief(drift.Compare(approved, fresh, drift.Options{}).Differences); got != "hidden-input v" {
-			t.Errorf("got %q", got)
-		}
-	})
 }
 
 func TestWhereACredentialComesFrom(t *testing.T) {

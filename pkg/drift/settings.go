@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tfreplan/tfreplan/internal/credential"
 	"github.com/tfreplan/tfreplan/internal/provider"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
@@ -40,8 +41,8 @@ func (c comparer) compareSettings() []finding {
 			findings = append(findings, unrecognised("plan", name))
 		}
 	}
-	for _, at := range slices.CompactFunc(slices.Clone(c.logins.places), func(a, b planfile.Place) bool { return a.Address == b.Address }) {
-		findings = append(findings, tolerate(report.Rotated, at.Address, "gave a new credential"))
+	for _, r := range slices.CompactFunc(slices.Clone(c.logins.all), func(a, b credential.Rotation) bool { return a.Old.Address == b.Old.Address }) {
+		findings = append(findings, tolerate(report.Rotated, r.Old.Address, "gave a new credential"))
 	}
 	return findings
 }
@@ -106,11 +107,26 @@ func (c comparer) compareConfiguration() (findings []finding) {
 	for _, source := range allKeys(a.Providers, f.Providers) {
 		findings = append(findings, compareText(report.Config, "provider "+provider.Short(source), "has another version", a.Providers[source], f.Providers[source])...)
 	}
-	findings = append(findings, c.hidden.compareFunctionResults()...)
+	findings = append(findings, c.compareFunctionResults()...)
 	for _, name := range allKeys(a.Variables, f.Variables) {
 		if c.variableDiffers(name) {
 			findings = append(findings, drifted(report.Variable, "var."+name, "has another value"))
 		}
+	}
+	return findings
+}
+
+// compareFunctionResults compares the calls that both plans have recorded.
+func (c comparer) compareFunctionResults() (findings []finding) {
+	for _, call := range allKeys(c.approved.FunctionResults) {
+		if now, made := c.fresh.FunctionResults[call]; !made || now == c.approved.FunctionResults[call] {
+			continue
+		}
+		found := drifted(report.Config, "a file read by a function", "changed after approval (the plan records no name for it)")
+		if name := c.hidden.FileOf(call); name != "" {
+			found = drifted(report.Config, name, "is read by a function and changed after approval")
+		}
+		findings = append(findings, found)
 	}
 	return findings
 }

@@ -24,9 +24,6 @@ func (c comparer) compareSteps() (findings []finding, matched []pair) {
 			findings, matched = append(findings, c.compareNew(s, nil, s.approved.After, s.fresh.After)...), append(matched, s)
 		case c.sameButForRotation(s):
 			findings = append(findings, tolerate(report.Rotated, s.fresh.Address, "has an update that writes nothing but a rotated credential"))
-			if s.fresh.IsStep() && !c.opts.isNarrowed() { // whoever calls Compare may go on to apply the fresh plan
-				matched = append(matched, pair{s.fresh, s.fresh})
-			}
 		case !s.approved.IsStep() || !c.opts.isNarrowed():
 			findings = append(findings, otherAction(s))
 		case acts && s.fresh.Before == nil && exists && s.approved.Deposed == "" && !s.fresh.IsStep():
@@ -68,7 +65,7 @@ func (c comparer) sameButForRotation(s pair) bool {
 	}
 	// A provisioner would run again with a replace, and nobody approved that.
 	rewrite := write.Action == planfile.DeleteThenCreate && replacedLikeAnUpdate[write.Type] &&
-		!write.Tainted && !write.ReplaceRequested && !c.hidden.config.Sets(write.Address, "provisioner")
+		!write.Tainted && !write.ReplaceRequested && !c.hidden.Sets(write.Address, "provisioner")
 	return idle.Action == planfile.NoOp && (write.Action == planfile.Update || rewrite) &&
 		idle.MovedFrom == write.MovedFrom && value.Equal(idle.Import, write.Import) && c.onlyRotates(write)
 }
@@ -84,7 +81,7 @@ func (c comparer) bothWriteCredential(s pair) bool {
 // but attributes that the provider will compute.
 func (c comparer) onlyRotates(change *planfile.Change) (rotates bool) {
 	for _, d := range c.rotation.deltas(change.Before, change.After) {
-		computed := value.IsUnknown(d.fresh) && len(d.path) > 0 && !c.hidden.config.Sets(change.Address, d.path[0])
+		computed := value.IsUnknown(d.fresh) && len(d.path) > 0 && !c.hidden.Sets(change.Address, d.path[0])
 		if d.rotated = d.rotated || !computed && c.hidden.followsRotation(change, d.path); !d.rotated && !computed {
 			return false
 		}

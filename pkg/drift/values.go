@@ -88,7 +88,7 @@ func (c comparer) compareCurrent(s pair) (findings []finding) {
 		overlaps := func(path value.Path) bool { return value.HasPrefix(d.path, path) || value.HasPrefix(path, d.path) }
 		isWritten := slices.ContainsFunc(written, overlaps) || value.HasPrefix(d.path, value.Path{liveCopies[a.Type]})
 		// Where the fresh plan leaves an attribute to the provider, it says nothing about undoing it.
-		isComputed := len(d.path) > 0 && !c.hidden.config.Sets(a.Address, d.path[0]) && isUnknownAt(s.fresh.After, d.path)
+		isComputed := len(d.path) > 0 && !c.hidden.Sets(a.Address, d.path[0]) && isUnknownAt(s.fresh.After, d.path)
 		f := drifted(report.OldValue, a.Address, oldValueMessage)
 		switch {
 		case isResourceVersion(d.path), isBookkeeping(a.Type, d.path):
@@ -100,7 +100,7 @@ func (c comparer) compareCurrent(s pair) (findings []finding) {
 		case c.ignores(a.Address, d.path):
 			f = tolerate(report.Ignored, a.Address, ignoredMessage)
 		case isWritten, s.fresh.After != nil && writes(s.fresh, d.path) && !isComputed, c.hidden.isSetAnew(a, d.path):
-		case c.hidden.isReadByPendingWork(a.Address, d.path):
+		case c.hidden.IsRead(a.Address, d.path):
 			f = drifted(report.MovedOn, a.Address, "has changed since the approval, and other approved work reads it")
 		default:
 			f = tolerate(report.MovedOn, a.Address, "has changed since the approval, and keeps its current value")

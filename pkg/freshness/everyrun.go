@@ -27,35 +27,32 @@ const (
 
 // warnOfEveryRun adds a warning for the caller's session and one for plantimestamp(), if they reach a step.
 func (d *decision) warnOfEveryRun() {
-	sessions, stamped := findSessions(d.plan), d.config.Mentions("plantimestamp")
+	sessions, stamped := findSessions(d.plan), d.survey.ModulesWith("plantimestamp") != nil
 	if len(sessions) == 0 && !stamped {
 		return
 	}
-	inputs := eval.InputsOf(d.plan)
-	world := d.config.World(inputs)
+	inputs, world := eval.InputsOf(d.plan), d.survey.World()
 	if other, source := d.withOtherSessions(inputs, world, sessions); source != "" {
-		d.warn(source+" holds the name of the caller's session", sessionCure, world, other)
+		d.warn(source+" holds the name of the caller's session", sessionCure, inputs, other)
 	}
 	if stamped {
 		// A year, a date or a deadline is the same on at least one side of the plan's time.
 		earlier, later := inputs, inputs
 		earlier.Time, later.Time = inputs.Time.Add(-time.Hour-61*time.Second), inputs.Time.Add(time.Hour+61*time.Second)
-		d.warn("plantimestamp() gives the time of the plan", timeCure, world, earlier, later)
+		d.warn("plantimestamp() gives the time of the plan", timeCure, inputs, earlier, later)
 	}
 }
 
 // warn names the places that differ under each of the other inputs.
-func (d *decision) warn(what, cure string, world *eval.World, others ...eval.Inputs) {
-	var worlds []*eval.World
-	for _, inputs := range others {
-		worlds = append(worlds, d.config.World(inputs))
+func (d *decision) warn(what, cure string, own eval.Inputs, others ...eval.Inputs) {
+	// A place can differ only if it uses the time or an input that has changed.
+	isExposed := func(source *eval.Source) bool {
+		return source.Kind == eval.PlanTime || !value.Equal(value.At(others[0].Objects[source.Address], source.Path...), value.At(own.Objects[source.Address], source.Path...))
 	}
-	exposed := slices.DeleteFunc(slices.Clone(d.pending), func(change planfile.Change) bool {
-		return eval.Same(world.Block(change.Address).Operands(), worlds[0].Block(change.Address).Operands())
-	})
-	places := d.places(world, exposed)
-	for _, other := range worlds {
-		theirs := d.places(other, exposed)
+	exposed := slices.DeleteFunc(slices.Clone(d.pending), func(step planfile.Change) bool { return !slices.ContainsFunc(d.survey.SourcesOfStep(step), isExposed) })
+	places := d.places(d.survey.World(), exposed)
+	for _, inputs := range others {
+		theirs := d.places(d.survey.Config.World(inputs), exposed)
 		maps.DeleteFunc(places, func(p place, term *eval.Term) bool { return eval.Same(term, theirs[p]) })
 	}
 	var names []string
@@ -88,11 +85,8 @@ func (d *decision) places(world *eval.World, changes []planfile.Change) map[plac
 		if change.Action.Creates() {
 			places[place{name: "a provisioner of " + change.Address}] = block.CreateProvisioners()
 		}
-		for _, name := range block.Names() {
-			ignored := change.Action == planfile.Update && d.config.IgnoresChanges(change.Address, value.Path{name})
-			if change.Action != planfile.Delete && change.Action != planfile.Forget && !ignored {
-				places[place{name: change.Address + "." + name}] = block.Argument(name)
-			}
+		for name, term := range block.Given(change) {
+			places[place{name: change.Address + "." + name}] = term
 		}
 	}
 	for _, output := range d.plan.Outputs {
@@ -102,7 +96,7 @@ func (d *decision) places(world *eval.World, changes []planfile.Change) map[plac
 	}
 	for p := range providers {
 		for _, setting := range world.Provider(p) {
-			if !credential.IsSetting(setting.Path[len(setting.Path)-1]) {
+			if !credential.IsSetting(setting.Name()) {
 				places[place{value.FormatPath(setting.Written) + " of provider " + provider.Short(p.Source), setting.Place}] = setting.Term
 			}
 		}
@@ -140,7 +134,7 @@ func (d *decision) withOtherSessions(inputs eval.Inputs, world *eval.World, sess
 	arns, names := map[string]bool{}, map[string]string{}
 	for _, s := range sessions {
 		fixed := slices.ContainsFunc(world.Provider(s.source.Provider), func(setting eval.Setting) bool {
-			return setting.Path[len(setting.Path)-1] == "session_name" && value.Equal(setting.Term.Value(), s.name)
+			return setting.Name() == "session_name" && value.Equal(setting.Term.Value(), s.name)
 		})
 		if !fixed {
 			arns[s.arn], names[s.source.Address] = true, s.name

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/credential"
 	"github.com/tfreplan/tfreplan/internal/login"
 	"github.com/tfreplan/tfreplan/internal/provider"
@@ -52,7 +51,7 @@ func (o Options) IsCluster(source string) bool {
 // Decide says what an apply of the plan should do now, and why.
 func Decide(plan *planfile.Plan, opts Options) report.Inspection {
 	survey := login.New(plan, login.Options{Getenv: opts.Getenv})
-	d := &decision{plan: plan, opts: opts, survey: survey, config: survey.World().Config, pending: survey.Pending()}
+	d := &decision{plan: plan, opts: opts, survey: survey, pending: survey.Pending()}
 	d.result = report.Inspection{Schema: report.Schema, Path: report.Direct, Plan: d.describe(), Advice: []string{}}
 	switch opts.Policy {
 	case Never:
@@ -80,7 +79,6 @@ func hasChanges(plan *planfile.Plan) bool {
 type decision struct {
 	plan    *planfile.Plan
 	opts    Options
-	config  *eval.Config
 	survey  *login.Survey
 	pending []planfile.Change
 	result  report.Inspection

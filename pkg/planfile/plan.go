@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tfreplan/tfreplan/internal/value"
+	"github.com/tfreplan/tfreplan/internal/wire"
 )
 
 // Plan is the content of a saved plan.
@@ -53,16 +54,14 @@ type Plan struct {
 	// Named are the values that the user has called credentials. Parse leaves it empty.
 	Named Named
 
-	previousState func() (State, error)
+	members wire.Archive
 }
 
 // PreviousState returns the state as the last apply left it, before this
 // plan's refresh. It is decoded on each call.
 func (p *Plan) PreviousState() (State, error) {
-	if p.previousState == nil {
-		return State{}, nil
-	}
-	return p.previousState()
+	data, _ := p.members.Read(wire.PreviousStateMember) // what is damaged is no state either
+	return ParseState(data)
 }
 
 // Tool is the program that made a plan.

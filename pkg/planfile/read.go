@@ -24,11 +24,7 @@ var errTooBig = overLimit("it is larger, packed or unpacked, than the limit of %
 
 // Parse decodes the bytes of a plan file, and keeps a reference to them. If
 // they are not a plan, the error says what they are and what to pass instead.
-func Parse(data []byte) (*Plan, error) { return ParseWithin(data, maxMemory) }
-
-// ParseWithin is Parse for a plan that may take about the given number of bytes in memory.
-// It refuses one that needs more. Parse allows 2 GiB, and ParseWithin never more than that.
-func ParseWithin(data []byte, memory int64) (*Plan, error) {
+func Parse(data []byte) (*Plan, error) {
 	members, err := unzip(data)
 	if err != nil {
 		return nil, err
@@ -36,14 +32,9 @@ func ParseWithin(data []byte, memory int64) (*Plan, error) {
 	if members[wire.PlanMember] == nil || members[wire.StateMember] == nil {
 		return nil, describeArchive(members)
 	}
-	plan := &Plan{Tool: Terraform, Mode: Normal, Created: members[wire.PlanMember].Modified.UTC(), Unrecognised: map[string][]byte{}}
-	limit := min(memory, maxMemory)
-	if err := plan.readMembers(archive{members, &scale{limit: limit, bytes: int64(len(data) + len(members)*recordCost)}}); err != nil {
+	plan := &Plan{Tool: Terraform, Mode: Normal, Created: members[wire.PlanMember].Modified.UTC(), Unrecognised: map[string][]byte{}, members: members}
+	if err := plan.readMembers(); err != nil {
 		return nil, err
-	}
-	plan.previousState = func() (state State, err error) {
-		err = archive{members, &scale{limit: limit}}.decode(wire.PreviousStateMember, state.decode)
-		return state, err
 	}
 	return plan, nil
 }
@@ -71,22 +62,11 @@ func unzip(data []byte) (wire.Archive, error) {
 	return members, nil
 }
 
-// archive is a plan's members, and the weight of those that have been read.
-type archive struct {
-	members wire.Archive
-	scale   *scale
-}
-
-// decode gives a member's content to a function, or nil if there is no such member.
-func (a archive) decode(name string, into func([]byte, *scale) error) error {
-	if member := a.members[name]; member != nil {
-		if err := a.scale.add(0, int(member.UncompressedSize64)); err != nil {
-			return err
-		}
-	}
-	data, err := a.members.Read(name)
+// read gives a member's content to a function, or nil if there is no such member.
+func (p *Plan) read(name string, into func([]byte) error) error {
+	data, err := p.members.Read(name)
 	if err == nil {
-		err = into(data, a.scale)
+		err = into(data)
 	}
 	return damaged(name, err)
 }
@@ -98,29 +78,29 @@ func damaged(member string, err error) error {
 	return fmt.Errorf("it is a damaged plan (%s: %w). Fetch the plan file again, or make a new one", member, err)
 }
 
-func (p *Plan) readMembers(a archive) error {
+func (p *Plan) readMembers() error {
 	// The lock file comes first: it tells which fork's field numbers apply.
 	known := []string{config.LockFile, wire.PlanMember, wire.StateMember, "tfconfig/modules.json"}
-	for i, into := range []func([]byte, *scale) error{p.decodeLocks, p.decodePlan, p.State.decode, p.decodeManifest} {
-		if err := a.decode(known[i], into); err != nil {
+	for i, into := range []func([]byte) error{p.decodeLocks, p.decodePlan, p.decodeState, p.decodeManifest} {
+		if err := p.read(known[i], into); err != nil {
 			return err
 		}
 	}
-	for name := range a.members {
+	for name := range p.members {
 		key, inModule := strings.CutPrefix(path.Dir(name), wire.ModulePrefix)
 		var err error
 		switch files := p.Modules[key].Files; {
 		case inModule && files != nil:
-			err = a.decode(name, func(source []byte, s *scale) error {
+			err = p.read(name, func(source []byte) error {
 				files[path.Base(name)] = source
-				return s.syntax(source)
+				return checkSyntax(source)
 			})
 		case slices.Contains(known, name), name == wire.PreviousStateMember, strings.HasPrefix(name, "tfconfig/"), strings.HasPrefix(name, wire.SealPrefix):
 		case name == "tfschemas" && p.Tool == OpenTofu:
 			// OpenTofu keeps the providers' schemas for show, in bytes that differ from plan to plan.
 			// They follow from the providers' versions, which are compared.
 		default:
-			err = a.decode(name, func(content []byte, _ *scale) error {
+			err = p.read(name, func(content []byte) error {
 				p.Unrecognised["member "+name] = content
 				return nil
 			})
@@ -129,27 +109,30 @@ func (p *Plan) readMembers(a archive) error {
 			return err
 		}
 	}
-	return damaged("tfconfig", p.declareVariables(a.scale))
+	return damaged("tfconfig", p.declareVariables())
 }
 
-func (p *Plan) decodeLocks(data []byte, s *scale) (err error) {
+func (p *Plan) decodeLocks(data []byte) (err error) {
 	if header, _, _ := bytes.Cut(data, []byte("\n")); bytes.Contains(header, []byte("tofu init")) {
 		p.Tool = OpenTofu
 	}
-	if err = s.syntax(data); err == nil {
+	if err = checkSyntax(data); err == nil {
 		p.Providers, err = config.LockedVersions(data)
 	}
 	return err
 }
 
-func (p *Plan) decodeManifest(data []byte, s *scale) (err error) {
+func (p *Plan) decodeManifest(data []byte) (err error) {
 	var manifest []struct{ Key, Source, Version, Dir string }
-	if err = s.json(data); err == nil {
-		err = json.Unmarshal(data, &manifest)
-	}
+	err = json.Unmarshal(data, &manifest)
 	p.Modules = map[string]Module{}
 	for _, m := range manifest {
 		p.Modules[m.Key] = Module{Source: m.Source, Version: m.Version, Dir: m.Dir, Files: map[string][]byte{}}
 	}
+	return err
+}
+
+func (p *Plan) decodeState(data []byte) (err error) {
+	p.State, err = ParseState(data)
 	return err
 }

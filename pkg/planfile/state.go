@@ -10,21 +10,13 @@ import (
 )
 
 // ParseState decodes a state, as `terraform state pull` prints it.
-func ParseState(data []byte) (state State, err error) {
-	err = state.decode(data, &scale{limit: maxMemory})
-	return state, err
-}
-
-func (state *State) decode(data []byte, s *scale) error {
+func ParseState(data []byte) (state State, _ error) {
 	if len(bytes.TrimSpace(data)) == 0 {
-		return io.EOF
-	}
-	if err := s.json(data); err != nil {
-		return err
+		return state, io.EOF
 	}
 	file, err := wire.ParseState(data)
 	if err != nil {
-		return err
+		return state, err
 	}
 	state.Lineage, state.Serial = file.Lineage, file.Serial
 	for _, key := range file.Order {
@@ -35,7 +27,7 @@ func (state *State) decode(data []byte, s *scale) error {
 			})
 		}
 	}
-	return nil
+	return state, nil
 }
 
 // fromState takes the values of a dynamic type out of their wrappers. Inside one, no more are used.

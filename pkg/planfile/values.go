@@ -1,7 +1,9 @@
 package planfile
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -13,11 +15,18 @@ import (
 )
 
 // unpack decodes a value in msgpack. No schema is needed for that.
-func unpack(data []byte) Value {
+func (d *decoder) unpack(data []byte) Value {
 	if len(data) == 0 {
 		return nil
 	}
-	return fromWire(wire.Unpack(data))
+	v, err := wire.Decode(data)
+	if errors.Is(err, wire.ErrTooDeep) {
+		err = overLimit(tooDeep, wire.MaxDepth)
+	}
+	if d.err = cmp.Or(d.err, err); err != nil {
+		return nil
+	}
+	return fromWire(v)
 }
 
 // fromWire decodes what wire leaves raw, and drops the types of dynamic values.
@@ -47,7 +56,7 @@ func fromRaw(raw wire.Raw) Value {
 	if msgpcode.IsExt(raw[0]) {
 		var unknown Unknown
 		var refinements map[int]msgpack.RawMessage
-		kind, n, _ := d.DecodeExtHeader() // the scale has read it
+		kind, n, _ := d.DecodeExtHeader() // wire has read it
 		if kind == refinedUnknown && n > 0 && n <= maxRefinements && msgpcode.IsFixedMap(raw[len(raw)-n]) && d.Decode(&refinements) == nil {
 			_ = msgpack.Unmarshal(refinements[prefixKey], &unknown.Prefix) // most have none
 		}

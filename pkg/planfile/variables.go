@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -21,43 +22,33 @@ var errVariable = errors.New("a variable's value cannot be decoded")
 // maxExponent bounds the digits of a number written out in full.
 const maxExponent = 1 << 16
 
-// decodeVariable decodes a variable with its type, which keeps large numbers numbers.
-func decodeVariable(packed []byte, s *scale) (v Variable, err error) {
-	if unpack(packed) == nil {
-		return Variable{JSON: []byte("null")}, nil
+// variable decodes a variable with its type, which keeps large numbers numbers.
+func (d *decoder) variable(packed []byte) (v Variable) {
+	if d.unpack(packed) == nil {
+		return Variable{JSON: []byte("null")}
 	}
 	defer func() {
 		if recover() != nil { // go-cty panics where a value contradicts its type
-			err = errVariable
+			d.err = errVariable
 		}
 	}()
 	typed, err := ctymsgpack.Unmarshal(packed, cty.DynamicPseudoType)
-	if err != nil {
-		return v, errVariable // without the cause, which can quote the value
-	}
-	if err = v.set(typed, s); err == nil && losesType(typed) {
+	if err != nil || v.set(typed) != nil {
+		d.err = errVariable // without the cause, which can quote the value
+	} else if losesType(typed) {
 		v.Typed = withType(typed)
 	}
-	return v, err
+	return v
 }
 
-func (v *Variable) set(typed cty.Value, s *scale) (err error) {
-	for _, element := range cty.DeepValues(typed) {
-		if element.Type() == cty.Number && element.IsKnown() && !element.IsNull() {
-			exponent := element.AsBigFloat().MantExp(nil)
-			if exponent = max(exponent, -exponent); exponent > maxExponent {
-				return errVariable
-			}
-			if err := s.add(0, exponent); err != nil { // for its digits
-				return err
-			}
+func (v *Variable) set(typed cty.Value) (err error) {
+	for _, part := range cty.DeepValues(typed) {
+		if part.Type() == cty.Number && part.IsKnown() && !part.IsNull() && math.Abs(float64(part.AsBigFloat().MantExp(nil))) > maxExponent {
+			return errVariable
 		}
 	}
 	if v.JSON, err = (ctyjson.SimpleJSONValue{Value: typed}).MarshalJSON(); err != nil {
 		return errVariable
-	}
-	if err := s.json(v.JSON); err != nil {
-		return err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(v.JSON))
 	decoder.UseNumber()
@@ -66,7 +57,7 @@ func (v *Variable) set(typed cty.Value, s *scale) (err error) {
 
 // declareVariables completes the stored variables from the root module, since
 // a plan leaves out those at their default and does not say which are secret.
-func (p *Plan) declareVariables(s *scale) error {
+func (p *Plan) declareVariables() error {
 	sources := maps.Clone(p.Modules[""].Files)
 	maps.DeleteFunc(sources, func(_ string, text []byte) bool { return !bytes.Contains(text, []byte("variable")) })
 	declared, err := config.Arguments(sources, "variable")
@@ -79,7 +70,7 @@ func (p *Plan) declareVariables(s *scale) error {
 			v.Value, v.JSON = nil, nil
 		case !stored && hasDefault:
 			v.Default = true
-			if err := v.set(fallback, s); err != nil {
+			if err := v.set(fallback); err != nil {
 				return fmt.Errorf("default of variable %q: %w", name, err)
 			}
 		}

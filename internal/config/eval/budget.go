@@ -13,37 +13,16 @@ const (
 	partCost = 16
 )
 
-// account is what one evaluation has used of its budget. It must not depend on what the World was asked
-// before, or the same inputs could give a value in one World and a formula in another. So whatever
-// [World.once] remembers has an account of its own, and a call is paid for even if its result is at hand.
-type account struct {
-	spent float64
-	paid  map[string]bool
-}
-
 // afford takes a cost out of the budget, if it fits.
-func (a *account) afford(cost float64) bool {
-	fits := a.spent+cost <= budget
+func (w *World) afford(cost float64) bool {
+	fits := w.spent+cost <= budget
 	if fits {
-		a.spent += cost
+		w.spent += cost
 	}
 	return fits
 }
 
-func (a *account) affordSteps(n int) bool { return n <= 0 || a.afford(float64(n)*partCost) }
-
-// pay makes the function call that a key stands for, or returns nil if it does not fit. To repeat it is free.
-func (w *World) pay(key, name string, args []*Term, call func() *Term) *Term {
-	if !w.paid[key] && !w.afford(group(args...).size+growth(name, args)) {
-		return nil
-	}
-	t := w.once(nil, key, call)
-	if t != nil && !w.paid[key] {
-		w.spent += t.size
-	}
-	w.paid[key] = true
-	return t
-}
+func (w *World) affordSteps(n int) bool { return n <= 0 || w.afford(float64(n)*partCost) }
 
 // formatVerb matches the width, the precision and the start of the index in a verb such as %8.2[1]f.
 var formatVerb = regexp.MustCompile(`%[-+# ]*(\d*)\.?(\d*)(\[?)`)

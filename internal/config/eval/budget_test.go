@@ -114,7 +114,7 @@ func TestEachInstanceCanLookForItsKey(t *testing.T) {
 	world.Block(`y.z["0-0"]`).Argument("a")
 	n := megabytesAllocatedBy(func() {
 		for i := range 1500 {
-			got := world.Block(fmt.Sprintf(`y.z["%d-%d"]`, i/50, i%50)).Arguments().Value()
+			got := world.Block(fmt.Sprintf(`y.z["%d-%d"]`, i/50, i%50)).At(nil, nil).Value()
 			if !value.Equal(got, value.Object{"a": true, "b": false}) {
 				t.Fatalf("instance %d: got %v", i, got)
 			}

@@ -21,16 +21,18 @@ func undecided(k kind, decider, inside *Term) *Term {
 	return build(content{kind: k, parts: []*Term{decider, inside}})
 }
 
-// with returns a collection of the same keys, with each element replaced.
-func (t *Term) with(k kind, replace func(*Term) *Term) *Term {
-	return build(content{kind: k, keys: t.keys, parts: mapAll(t.parts, replace)}).because(t.outline())
+// with returns an object of the same keys, or a list, with each element replaced.
+func (t *Term) with(replace func(*Term) *Term) *Term {
+	c := content{kind: list, keys: t.keys, parts: mapAll(t.elements(), replace)}
+	if t.kind == object {
+		c.kind = object
+	}
+	return build(c).because(t.outline())
 }
 
 // withOptions returns a choice with each option replaced.
 func (t *Term) withOptions(replace func(*Term) *Term) *Term {
-	options := t.parts[1]
-	replaced := options.with(options.kind, replace).because(options.from)
-	return choose(t.parts[0], replaced).because(t.from)
+	return choose(t.parts[0], t.parts[1].with(replace)).because(t.from)
 }
 
 // element returns the element of a collection under a key, or nil.
@@ -46,6 +48,11 @@ func (t *Term) element(key string) *Term {
 	return t.parts[i].because(t.from)
 }
 
+// elements returns those of a collection.
+func (t *Term) elements() []*Term {
+	return mapAll(t.parts, func(part *Term) *Term { return part.because(t.from) })
+}
+
 // outline returns what decides how many elements a collection has, and under which keys or positions.
 func (t *Term) outline() *Term {
 	if t.kind == scalar || t.kind == formula {
@@ -58,7 +65,7 @@ func (t *Term) outline() *Term {
 		case manyList, manyMap:
 			return unknown("outline", t.parts[0])
 		}
-		c := content{kind: tuple, parts: append([]*Term{number(len(t.parts))}, mapAll(t.keys, text)...)}
+		c := content{kind: list, parts: append([]*Term{number(len(t.parts))}, mapAll(t.keys, text)...)}
 		if t.source != nil {
 			keysOnly := *t.source
 			keysOnly.KeysOnly, c.source = true, &keysOnly
@@ -108,7 +115,7 @@ func (w *World) index(t, key *Term) *Term {
 		}).because(key))
 	case t.kind == formula && t.source != nil && t.source.Kind != File && t.source.Kind != MadeAnew:
 		return w.mayFail(sourced(t.source.child(name.AsString()), t.parts...).because(t.from, key))
-	case t.kind == formula, t.kind == scalar && t.source != nil && slices.Contains(wrapperKeys, name.AsString()):
+	case t.kind == formula:
 		return w.mayFail(unknown("index", t, key))
 	case t.kind == scalar || t.kind == set:
 		return w.fail(unknown("index", t, key))
@@ -116,7 +123,6 @@ func (w *World) index(t, key *Term) *Term {
 	if position, isNumber := key.as(cty.Number); isNumber && t.kind.isSequence() {
 		name = cty.StringVal(position.AsBigFloat().Text('f', -1)) // "01" is 1
 	}
-	w.mayRejectSet(t)
 	if element := t.element(name.AsString()); element != nil {
 		return element.because(key)
 	}
@@ -128,13 +134,13 @@ func (w *World) index(t, key *Term) *Term {
 func (t *Term) attribute(name string) *Term {
 	inside := func(t *Term) *Term { return t.attribute(name) }
 	switch {
-	case t.kind.isKeyed():
+	case t.kind == object:
 		if element := t.element(name); element != nil {
 			return element
 		}
 		return null().because(t.outline())
 	case t.kind.isSequence():
-		return t.derive("."+name, func(t *Term) *Term { return t.with(tuple, inside) })
+		return t.derive("."+name, func(t *Term) *Term { return t.with(inside) })
 	case t.kind == choice:
 		return t.derive("."+name, func(t *Term) *Term { return t.withOptions(inside) })
 	case t.kind == manyList:

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-
 	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/config"
 	"github.com/tfreplan/tfreplan/internal/value"
@@ -21,11 +19,13 @@ type Config struct {
 	workspace string
 	parsed    map[string]*module
 	err       error
+	// invariant remembers which expressions can be shared.
+	invariant map[expression]bool
 }
 
 // Load prepares the configuration of a plan.
 func Load(plan *planfile.Plan) *Config {
-	return &Config{files: plan.Modules, workspace: plan.Backend.Workspace, parsed: map[string]*module{}}
+	return &Config{files: plan.Modules, workspace: plan.Backend.Workspace, parsed: map[string]*module{}, invariant: map[expression]bool{}}
 }
 
 // Err reports whether an answer so far, from any World of this configuration, may be wrong.
@@ -33,46 +33,41 @@ func (c *Config) Err() error { return c.err }
 
 func (c *Config) stop(err error) { c.err = cmp.Or(c.err, err) }
 
-func (c *Config) module(path []address.Part) *module {
-	key := address.Instance{Modules: path}.ModuleKey()
+func (c *Config) module(path address.Module) *module {
+	key := path.Key()
 	if c.parsed[key] == nil {
-		var err error
-		c.parsed[key], err = parseModule(c.files[key])
+		blocks, err := config.Blocks(c.files[key].Files)
+		c.parsed[key] = &module{dir: c.files[key].Dir, blocks: blocks, parsed: map[[2]string]expression{}}
+		c.parsed[key].providers = c.parsed[key].named("provider.")
 		c.stop(err)
 	}
 	return c.parsed[key]
 }
 
-// eachModuleWith calls visit for each module whose text contains a word, in order.
-func (c *Config) eachModuleWith(word string, visit func(path []address.Part)) {
-	for _, key := range sortedNames(c.files) {
-		files := slices.Collect(maps.Values(c.files[key].Files))
-		if !slices.ContainsFunc(files, func(text []byte) bool { return bytes.Contains(text, []byte(word)) }) {
-			continue
+// ModulesWith returns, in order, the modules whose text contains a word. It parses nothing.
+func (c *Config) ModulesWith(word string) (paths []address.Module) {
+	for _, key := range slices.Sorted(maps.Keys(c.files)) {
+		if slices.ContainsFunc(slices.Collect(maps.Values(c.files[key].Files)), func(text []byte) bool { return bytes.Contains(text, []byte(word)) }) {
+			paths = append(paths, address.ModuleOf(key))
 		}
-		names := strings.FieldsFunc(key, func(r rune) bool { return r == '.' })
-		visit(mapAll(names, func(name string) address.Part { return address.Part{Name: name} }))
 	}
+	return paths
 }
 
-// Mentions reports whether the text of any module contains a word. It parses nothing.
-func (c *Config) Mentions(word string) (found bool) {
-	c.eachModuleWith(word, func([]address.Part) { found = true })
-	return found
-}
-
-func (c *Config) bodyAt(addr string) body {
+func (c *Config) bodyAt(addr string) config.Block {
 	instance := address.Parse(addr)
 	return c.module(instance.Modules).blocks[instance.Resource.Name]
 }
 
 // Sets reports whether a resource's block sets an argument or has such a nested block.
-func (c *Config) Sets(addr, name string) bool { return c.bodyAt(addr)[name] != nil }
+func (c *Config) Sets(addr, name string) bool {
+	_, isSet := written(c.bodyAt(addr), name)
+	return isSet
+}
 
-// IgnoresChanges reports whether ignore_changes names the argument that a path starts with.
-func (c *Config) IgnoresChanges(addr string, path value.Path) bool {
-	list := c.bodyAt(addr).lifecycle("ignore_changes")
-	return list != nil && len(path) > 0 && slices.ContainsFunc(bodies(list), func(e expression) bool { return keyword(e) == path[0] })
+// IgnoresChanges reports whether ignore_changes names an argument, or a part of it.
+func (c *Config) IgnoresChanges(addr, name string) bool {
+	return slices.ContainsFunc(config.List(lifecycle(c.bodyAt(addr), "ignore_changes")), func(entry any) bool { return firstName(entry) == name })
 }
 
 // Pending returns all for which the apply of a plan will call on a provider: its steps, deferred
@@ -92,121 +87,56 @@ func (c *Config) Pending(plan *planfile.Plan) []planfile.Change {
 
 // Ephemerals returns each ephemeral block, as a read by a provider of which only the source is known.
 func (c *Config) Ephemerals() (reads []planfile.Change) {
-	c.eachModuleWith("ephemeral", func(path []address.Part) {
+	for _, path := range c.ModulesWith("ephemeral") {
 		m := c.module(path)
-		for _, name := range sortedNames(m.blocks) {
-			if strings.HasPrefix(name, "ephemeral.") {
-				instance := address.Instance{Modules: path, Resource: address.Part{Name: name}}
-				localName, _, _ := strings.Cut(instance.Type(), "_")
-				for _, provider := range m.blocks[name]["provider"] {
-					localName = keyword(provider)
-				}
-				reads = append(reads, planfile.Change{
-					Address: instance.Block(), Type: instance.Type(), Data: true, Action: planfile.Read,
-					Provider: planfile.Provider{Source: m.source(localName)},
-				})
-			}
+		for _, name := range m.named("ephemeral.") {
+			instance := address.Instance{Modules: path, Resource: address.Part{Name: "ephemeral." + name}}
+			localName, _, _ := strings.Cut(instance.Type(), "_")
+			reads = append(reads, planfile.Change{
+				Address: instance.Block(), Type: instance.Type(), Data: true, Action: planfile.Read,
+				Provider: planfile.Provider{Source: m.source(cmp.Or(firstName(m.blocks["ephemeral."+name]["provider"]), localName))},
+			})
 		}
-	})
+	}
 	return reads
 }
 
-// module is the parsed configuration of one module.
+// module is the configuration of one module.
 type module struct {
-	dir string
-	// blocks holds each block under the name that refers to it: t.n, data.t.n, module.m, var.v,
-	// output.o, provider.p.alias. A local is a block with a value.
-	blocks map[string]body
-	// removed holds the removed blocks, under the address that each is for.
-	removed   map[string]body
-	outputs   []string
-	providers []string          // names of blocks
-	required  map[string]string // the source of each provider, by its local name
+	dir    string
+	blocks map[string]config.Block
+	// providers are the names of the provider blocks, such as aws.east.
+	providers []string
+	// parsed holds each expression that has been asked for, by its block and its name.
+	parsed map[[2]string]expression
 }
 
-var twoLabelPrefixes = map[string]string{"resource": "", "data": "data.", "ephemeral": "ephemeral.", "action": "action."}
+// Blocks returns those of a module, as config.Blocks does.
+func (c *Config) Blocks(path address.Module) map[string]config.Block { return c.module(path).blocks }
 
-var oneLabelPrefixes = map[string]string{"module": "module.", "variable": "var.", "output": "output."}
-
-func parseModule(source planfile.Module) (*module, error) {
-	m := &module{dir: source.Dir, blocks: map[string]body{}, removed: map[string]body{}, required: map[string]string{}}
-	files, err := config.Parse(source.Files)
-	if err != nil {
-		return m, err
+// expression parses a part of a block once.
+func (m *module) expression(block, name string, parse func() expression) expression {
+	key := [2]string{block, name}
+	if m.parsed[key] == nil {
+		m.parsed[key] = parse()
 	}
-	for _, file := range files {
-		for _, top := range entries(fromFile(file)) {
-			m.add(top)
-		}
-	}
-	for _, name := range sortedNames(m.blocks) {
-		if output, ok := strings.CutPrefix(name, "output."); ok {
-			m.outputs = append(m.outputs, output)
-		} else if strings.HasPrefix(name, "provider.") {
-			m.providers = append(m.providers, name)
-		}
-	}
-	return m, nil
+	return m.parsed[key]
 }
 
-func (m *module) add(top entry) {
-	for _, block := range bodies(top.value) {
-		if from := bodyOf(block)["from"]; top.name == "removed" && len(from) > 0 {
-			if reference, ok := bare(from[0]).(*hclsyntax.ScopeTraversalExpr); ok {
-				m.removed[dottedName(reference.Traversal)] = bodyOf(block)
-			}
+// named returns, in order, what follows a prefix such as "output." in the names of the module's blocks.
+func (m *module) named(prefix string) (names []string) {
+	for name := range m.blocks {
+		if rest, has := strings.CutPrefix(name, prefix); has {
+			names = append(names, rest)
 		}
 	}
-	for _, block := range entries(top.value) {
-		if prefix, ok := twoLabelPrefixes[top.name]; ok {
-			for _, named := range entries(block.value) {
-				m.merge(prefix+block.name+"."+named.name, unescaped(bodyOf(named.value)))
-			}
-		} else if prefix, ok := oneLabelPrefixes[top.name]; ok {
-			m.merge(prefix+block.name, unescaped(bodyOf(block.value)))
-		}
-		switch {
-		case top.name == "locals":
-			m.merge("local."+block.name, body{"value": {block.value}})
-		case top.name == "provider":
-			for _, configuration := range bodies(block.value) {
-				settings, alias := bodyOf(configuration), ""
-				for _, e := range settings["alias"] {
-					alias, _ = literal(e)
-				}
-				m.merge("provider."+block.name+"."+alias, settings)
-			}
-		case top.name == "terraform" && block.name == "required_providers":
-			for _, required := range entries(block.value) {
-				for _, source := range bodyOf(required.value)["source"] {
-					m.required[required.name], _ = literal(source)
-				}
-			}
-		}
-	}
-}
-
-// merge adds a block. If there is one of that name, this one is from an override
-// file: its arguments and nested blocks replace the earlier ones, but lifecycle adds to them.
-func (m *module) merge(name string, block body) {
-	if earlier := m.blocks[name]; earlier != nil {
-		lifecycle := append(earlier["lifecycle"], block["lifecycle"]...) //nolint:gocritic // it replaces both
-		if maps.Copy(earlier, block); lifecycle != nil {
-			earlier["lifecycle"] = lifecycle
-		}
-		return
-	}
-	m.blocks[name] = block
+	slices.Sort(names)
+	return names
 }
 
 // source returns namespace/name of the provider with a local name.
 func (m *module) source(localName string) string {
-	return ProviderSource(localName, m.required[localName])
-}
-
-// ProviderSource returns namespace/name of a provider, given its source in required_providers, if it has one.
-func ProviderSource(localName, required string) string {
-	parts := strings.Split(strings.ToLower(required), "/")
+	parts := strings.Split(strings.ToLower(value.Text(m.blocks["terraform"], localName, "source")), "/")
 	if len(parts) < 2 {
 		return "hashicorp/" + cmp.Or(parts[0], localName)
 	}
@@ -220,5 +150,3 @@ func mapAll[A, B any](all []A, convert func(A) B) []B {
 	}
 	return converted
 }
-
-func sortedNames[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

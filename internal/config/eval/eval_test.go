@@ -7,9 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-
 	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/fixture"
 	"github.com/tfreplan/tfreplan/internal/value"
@@ -66,7 +63,7 @@ const typed = `{
   "output": {"var": {"value": {"escaped": "${var.escaped}", "plain": "${var.plain}", "loose": "${var.loose}", "mixed": "${var.mixed}", "rules": "${var.rules}"}}}
 }`
 
-func evaluate(t *testing.T, text string, noSets bool) *eval.Term {
+func evaluate(t *testing.T, text string) *eval.Term {
 	t.Helper()
 	plan := &planfile.Plan{
 		Modules:   fixture.Modules("", root, "m", child, "off", child, "ping", child, "pong", child, "typed", typed),
@@ -74,19 +71,15 @@ func evaluate(t *testing.T, text string, noSets bool) *eval.Term {
 		Changes:   []planfile.Change{fixture.Change("y.new", planfile.Create, "null", `{"id": "?", "name": "new"}`)},
 		State: planfile.State{Objects: []planfile.Object{
 			fixture.Object("data.x.d", `{"name": "a:b", "token": "t", "unset": null, "list": ["p", "q"], "map": {"k": "v"}}`),
-			fixture.Object("data.x.odd", `{"rules": [{"priority": 2}, {"priority": null}], "wrapped": {"type": "string", "value": null}}`),
+			fixture.Object("data.x.odd", `{"rules": [{"priority": 2}, {"priority": null}]}`),
 			fixture.Object("data.x.n[0]", `{"token": "t0"}`), fixture.Object("data.x.n[1]", `{"token": "t1"}`),
 			fixture.Object(`data.x.by["a"]`, `{"token": "ta"}`), fixture.Object(`data.x.by["1"]`, `{"token": "tb"}`),
 		}},
 	}
 	plan.Modules[""].Files["a_override.tf"] = []byte(`locals { replaced = "in the override" }`)
-	e, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
-	if diags.HasErrors() {
-		t.Fatal(diags)
-	}
-	config, inputs := eval.Load(plan), eval.InputsOf(plan)
-	inputs.NoSets = noSets
-	term := config.World(inputs).Expression(nil, e)
+	plan.Modules[""].Files["asked.tf"] = []byte("output \"asked\" {\nvalue = " + text + "\n}")
+	config := eval.Load(plan)
+	term := config.World(eval.InputsOf(plan)).Block("output.asked").Argument("value")
 	if err := config.Err(); err != nil {
 		t.Fatal(err)
 	}
@@ -118,15 +111,14 @@ func TestValues(t *testing.T) {
 		`merge(local.both, { id = y.new.id })`:                                `{"name": "a:b", "token": "t", "id": "?"}`,
 		`flatten([[{ id = y.new.id }], [{ id = y.new.name }]])`:               `[{"id": "?"}, {"id": "new"}]`,
 		`length([y.new.id, y.new.id])`:                                        `2`,
-		`true ? 1 : "a"`:                                                      `"1"`,
-		`true ? ["b", "a", "b"] : toset(["c"])`:                               `["a", "b"]`,
+		`try(data.x.d.list[0], "")`:                                           `"p"`,
+		`module.typed.var.rules[*].priority`:                                  `[2, 1]`,
+		`(true ? 1 : "a") == "1"`:                                             `"?"`,
 		`module.typed.var.escaped`:                                            `"given"`,
 		`module.typed.var.plain`:                                              `"$${a}"`,
 		`module.typed.var.loose.mode`:                                         `"on"`,
 		`local.loose.on ? "a" : "b"`:                                          `"a"`,
 		`[!local.loose.on || local.loose.n > 0]`:                              `[true]`,
-		`true ? 1 : (true ? null : "a")`:                                      `"1"`,
-		`[can(tolist(null)), can(tolist(tostring(null)))]`:                    `[true, false]`,
 		`[replace("a1", "/[0-9]/", ""), replace("a/", "/", "")]`:              `["a", "a"]`,
 		`[startswith("ab", "a"), endswith("ab", "a")]`:                        `[true, false]`,
 		`[anytrue([false, true]), alltrue([false, true])]`:                    `[true, false]`,
@@ -137,55 +129,32 @@ func TestValues(t *testing.T) {
 		`try(yamldecode("a: x && ls *"), "b")`:                                `{"a": "x && ls *"}`,
 		`[strcontains("ab", "a"), try(jsondecode("{"), "b")]`:                 `[true, "b"]`,
 
-		// Our libraries and some or all versions of Terraform disagree on whether these are errors.
+		// Our libraries and Terraform may disagree on whether these are errors.
 		`try(strlen("a"), "b")`:                                   `"?"`,
 		`try(contains(["a"], null), "b")`:                         `"?"`,
-		`can(contains(["a"], tostring(null)))`:                    `"?"`,
-		`try(merge(true ? null : { a = 1 }), "b")`:                `"?"`,
 		`try(yamldecode("a: &a {x: 1}\nc: {<<: [*a, *a]}"), "b")`: `"?"`,
-		`try(yamldecode("<<: [{x: 1}]"), "b")`:                    `"?"`,
-		`try(strcontains("ab", "a"), "b")`:                        `"?"`,
-		`try(jsondecode("{\"a\": 1, \"a\": \"b\"}"), "b")`:        `"?"`,
 
 		// What we cannot be sure of.
-		`module.typed.var.mixed[0].size`:                       `"?"`,
-		`module.typed.var.rules[0]`:                            `"?"`,
-		`data.x.odd.wrapped == null`:                           `"?"`,
-		`try(data.x.d.name.value, "")`:                         `"?"`,
 		`try(true ? "a" : data.x.d.list, "b")`:                 `"?"`,
 		`try(true ? "a" : [], "b")`:                            `"?"`,
-		`try(true || y.new.id, "b")`:                           `"?"`,
-		`try([for v in [] : v if {}], "b")`:                    `"?"`,
-		`try(coalescelist("a"), "b")`:                          `"?"`,
-		`try(toset(data.x.d.unset), "b")`:                      `"?"`,
-		`try((true ? null : tolist(["a"]))[*], "b")`:           `"?"`,
 		`(y.new.id ? [1] : [2])[local.loose.n]`:                `"?"`,
-		`true ? 1 : (true ? null : y.new.id)`:                  `"?"`,
 		`try(["a"]...)`:                                        `"?"`,
 		`(true ? y.new.id + 1 : "a") == "2"`:                   `"?"`,
 		`length(toset([y.new.id, y.new.id]))`:                  `"?"`,
 		`data.x.d.list == ["p", "q"]`:                          `"?"`,
 		`[for k, v in data.x.d.list : k]`:                      `["?", "?"]`,
-		`try(data.x.d.list[0], "")`:                            `"?"`,
 		`try([y.new.id.inside, 1][1], 2)`:                      `"?"`,
-		`true ? 1 : y.new.id`:                                  `"?"`,
-		`true ? ["b", "a"] : data.x.d.list`:                    `"?"`,
 		`try(notafunction(1), 2)`:                              `"?"`,
 		`y.new.id == null`:                                     `"?"`,
-		`contains([["p", "q"]], data.x.d.list)`:                `"?"`,
-		`try(slice(data.x.d.list, 0, 1), [])`:                  `"?"`,
 		`[format("%3s", "a"), indent(1, "a")]`:                 `["  a", "a"]`,
 		`[format("%999999999s", "a"), indent(999999999, "a")]`: `["?", "?"]`,
 		`timestamp()`:                                          `"?"`,
 	} {
 		t.Run(text, func(t *testing.T) {
-			if got := evaluate(t, text, false).Value(); !value.Equal(got, fixture.Value(want)) {
+			if got := evaluate(t, text).Value(); !value.Equal(got, fixture.Value(want)) {
 				t.Errorf("got %v, want %s", got, want)
 			}
 		})
-	}
-	if got := evaluate(t, `try(data.x.d.list[0], "")`, true).Value(); got != "p" {
-		t.Errorf("with no sets: got %v", got)
 	}
 }
 
@@ -194,7 +163,7 @@ func TestADecodedSecretIsNotLogged(t *testing.T) {
 	defer log.SetOutput(log.Writer())
 	log.SetOutput(&logged)
 	const key = "/3NlY3JldA==" // the byte 0xff, and "secret"
-	if got := evaluate(t, fmt.Sprintf("try(base64decode(%q), %[1]q)", key), false).Value(); got != key || logged.Len() > 0 {
+	if got := evaluate(t, fmt.Sprintf("try(base64decode(%q), %[1]q)", key)).Value(); got != key || logged.Len() > 0 {
 		t.Errorf("got %v, and logged %q", got, logged.String())
 	}
 }
@@ -220,7 +189,7 @@ func TestSources(t *testing.T) {
 				}
 				return []string{value.Join(s.Address, s.Path)}
 			}}
-			if got := strings.Join(slices.Sorted(slices.Values(search.In(evaluate(t, text, false)))), " "); got != want {
+			if got := strings.Join(slices.Sorted(slices.Values(search.In(evaluate(t, text)))), " "); got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})

@@ -3,6 +3,7 @@ package eval
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/hcl/v2"
@@ -17,7 +18,7 @@ const maxDepth = 30_000
 // element beside an unknown one stays known. It leaves all computing to HCL.
 func (s scope) eval(e expression) *Term {
 	if s.depth == 0 { // a new question
-		s.outcome, s.account = outcome{}, account{paid: map[string]bool{}}
+		s.outcome, s.spent = outcome{}, 0
 	}
 	if s.depth > maxDepth {
 		s.stop(errors.New("the configuration's expressions are nested too deeply to evaluate"))
@@ -43,24 +44,24 @@ func (s scope) eval(e expression) *Term {
 	case *hclsyntax.ObjectConsExpr:
 		return s.object(e)
 	case *hclsyntax.ObjectConsKeyExpr:
-		if name, ok := literal(e); ok {
+		if name := hcl.ExprAsKeyword(e.Wrapped); name != "" && !e.ForceNonLiteral {
 			return text(name)
 		}
 		return s.eval(e.Wrapped)
 	case *hclsyntax.ConditionalExpr:
 		return s.conditional(e)
 	case *hclsyntax.ForExpr:
-		return s.loopOnce(e)
+		return s.shared(e, func() *Term { return s.loop(e) })
 	case *hclsyntax.SplatExpr:
-		return s.splat(e)
+		return s.shared(e, func() *Term { return s.splat(e) })
 	case *hclsyntax.AnonSymbolExpr:
 		return s.bound.find(splatItem)
 	case *hclsyntax.FunctionCallExpr:
-		return s.call(e)
+		return s.shared(e, func() *Term { return s.call(e) })
 	case *hclsyntax.BinaryOpExpr:
 		return s.binary(e)
 	case *hclsyntax.UnaryOpExpr:
-		operand := operandOf(e.Op, s.eval(e.Val))
+		operand := s.eval(e.Val)
 		return s.operate(fmt.Sprintf("%p", e.Op), &hclsyntax.UnaryOpExpr{Op: e.Op, Val: literalOf(operand)}, operand)
 	case *hclsyntax.TemplateExpr:
 		if e.IsStringLiteral() {
@@ -72,7 +73,7 @@ func (s scope) eval(e expression) *Term {
 		parts := s.eval(e.Tuple)
 		return s.operate("join template", &hclsyntax.TemplateJoinExpr{Tuple: literalOf(parts)}, parts)
 	default:
-		s.stop(fmt.Errorf("the configuration has an expression of an unknown kind, %T", e))
+		s.stop(fmt.Errorf("the configuration has an expression that tfreplan cannot read (%T)", e))
 		return unknown("unknown kind")
 	}
 }
@@ -88,50 +89,26 @@ func (w *World) operate(op string, e expression, operands ...*Term) *Term {
 	if ok && v.IsWhollyKnown() {
 		return constant(v).because(operands...)
 	}
-	result := build(content{kind: formula, op: op, value: cty.UnknownVal(v.Type()), parts: operands})
-	if !ok && all.known && all.exact {
-		return w.fail(result)
+	if !ok && all.known {
+		return w.fail(unknown(op, operands...))
 	}
-	return w.mayFail(result)
+	return w.mayFail(unknown(op, operands...))
 }
 
 func (s scope) binary(e *hclsyntax.BinaryOpExpr) *Term {
 	op, evaluate := fmt.Sprintf("%p", e.Op), s.eval
 	if e.Op == hclsyntax.OpLogicalAnd || e.Op == hclsyntax.OpLogicalOr {
-		// Newer versions of Terraform overlook an error in the operand that does not decide, but not a wrong type.
-		evaluate = func(operand expression) *Term { return s.wantBool(s.perhaps(operand)) }
+		evaluate = s.perhaps // newer versions of Terraform overlook an error in the operand that does not decide
 	}
-	a, b := operandOf(e.Op, evaluate(e.LHS)), operandOf(e.Op, evaluate(e.RHS))
-	if e.Op == hclsyntax.OpEqual || e.Op == hclsyntax.OpNotEqual {
-		isNumber := func(t *Term) bool { return t.kind == scalar && t.value.Type() == cty.Number }
-		switch {
-		case a.isNull() || b.isNull():
-			a, b = a.outline(), b.outline() // what is inside a value has no bearing on whether it is null
-		case a.exact && b.exact:
-		case a.kind != scalar || b.kind != scalar || isNumber(a) || isNumber(b):
-			// Values of different types are never equal, and here we do not know the types.
-			return build(content{kind: formula, op: op, value: cty.UnknownVal(cty.Bool), parts: []*Term{a, b}})
-		}
+	a, b := evaluate(e.LHS), evaluate(e.RHS)
+	switch {
+	case e.Op != hclsyntax.OpEqual && e.Op != hclsyntax.OpNotEqual:
+	case a.isNull() || b.isNull():
+		a, b = a.outline(), b.outline() // what is inside a value has no bearing on whether it is null
+	case a.kind != scalar || b.kind != scalar || a.value.Type() != b.value.Type():
+		return unknown(op, a, b) // values of different types are never equal, and we cannot be sure of the types
 	}
 	return s.operate(op, &hclsyntax.BinaryOpExpr{Op: e.Op, LHS: literalOf(a), RHS: literalOf(b)}, a, b)
-}
-
-// operandOf converts an operand as its operator will, which settles a doubt about its type.
-func operandOf(op *hclsyntax.Operation, t *Term) *Term {
-	if want := op.Impl.Params()[0].Type; t.kind == formula && want.IsPrimitiveType() {
-		if v, ok := t.as(want); ok {
-			return constant(v).because(t)
-		}
-	}
-	return t
-}
-
-// wantBool notes the error that t gives if it turns out not to be a bool.
-func (w *World) wantBool(t *Term) *Term {
-	if _, isBool := t.as(cty.Bool); !isBool {
-		w.mayFail(t)
-	}
-	return t
 }
 
 func (s scope) traverse(t *Term, steps hcl.Traversal) *Term {
@@ -150,19 +127,16 @@ func (s scope) conditional(e *hclsyntax.ConditionalExpr) *Term {
 	condition := s.eval(e.Condition)
 	holds, decided := condition.as(cty.Bool)
 	if !decided {
-		yes, no := s.perhaps(e.TrueResult), s.perhaps(e.FalseResult)
-		return s.mayFail(choose(condition, group(s.unify(yes, no), s.unify(no, yes))))
+		return s.mayFail(choose(condition, group(s.perhaps(e.TrueResult), s.perhaps(e.FalseResult))))
 	}
 	taken, left := e.TrueResult, e.FalseResult
 	if holds.False() {
 		taken, left = left, taken
 	}
 	result := s.eval(taken)
-	if !result.keepsType() || result.isNull() || s.caught {
-		// HCL takes the type of the other result into account, unless an error has left it without one.
-		other, outcome := s.apart(func() *Term { return s.eval(left) })
-		if !outcome.failed || other.kind != formula || other.exact {
-			result = s.unify(result, other)
+	if s.caught && !result.isNull() {
+		if other, _ := s.apart(func() *Term { return s.eval(left) }); !other.isNull() && other.kind != result.kind {
+			s.mayFail(unknown("converts")) // the two may have no type in common
 		}
 	}
 	return result.because(condition)
@@ -173,12 +147,7 @@ func (s scope) object(e *hclsyntax.ObjectConsExpr) *Term {
 	for _, item := range e.Items {
 		keys, values = append(keys, s.eval(item.KeyExpr)), append(values, s.eval(item.ValueExpr))
 	}
-	if t := gather(keys, values, func(all []*Term) *Term {
-		if len(all) > 1 && isBlock(e) {
-			return group(all...) // nested blocks of one type
-		}
-		return all[len(all)-1]
-	}); t != nil {
+	if t := gather(keys, values, func(all []*Term) *Term { return all[len(all)-1] }); t != nil {
 		return t.because(keys...)
 	}
 	// With a key that is not known, it is the merge of one object for each item.
@@ -202,22 +171,33 @@ func gather(keys, values []*Term, combine func([]*Term) *Term) *Term {
 		}
 		byKey[name.AsString()] = append(byKey[name.AsString()], values[i])
 	}
-	return objectTerm(sortedNames(byKey), func(name string) *Term { return combine(byKey[name]) })
+	return objectTerm(slices.Collect(maps.Keys(byKey)), func(name string) *Term { return combine(byKey[name]) })
 }
 
-// loopOnce evaluates a for expression once for a module instance, unless it refers to the
-// instance of its block or to the element of a loop around it.
-func (s scope) loopOnce(e *hclsyntax.ForExpr) *Term {
-	varies := s.once(e, "varies", func() *Term { // HCL takes a walk to find the references
-		return boolean(slices.ContainsFunc(e.Variables(), func(reference hcl.Traversal) bool {
-			root := reference.RootName()
-			return root == "each" || root == "count" || s.bound.find(root) != nil
-		}))
-	})
-	if varies.value.True() {
-		return s.loop(e)
+// shared evaluates an expression once for a module instance, if all instances of its block and all turns of
+// the loops around it get the same from it. In jsondecode(local.all)[each.key], for example, the call is made once.
+func (s scope) shared(e expression, evaluate func() *Term) *Term {
+	invariant, known := s.invariant[e]
+	if !known {
+		invariant = true
+		_ = hclsyntax.VisitAll(e, func(node hclsyntax.Node) hcl.Diagnostics {
+			switch node := node.(type) {
+			case *hclsyntax.ScopeTraversalExpr:
+				root := node.Traversal.RootName()
+				invariant = invariant && root != "each" && root != "count" && s.bound.find(root) == nil
+			case *hclsyntax.AnonSymbolExpr:
+				invariant = invariant && s.bound.find(splatItem) == nil
+			case *hclsyntax.FunctionCallExpr:
+				invariant = invariant && !madeAnew.MatchString(node.Name)
+			}
+			return nil
+		})
+		s.invariant[e] = invariant
 	}
-	return s.once(e, fmt.Sprintf("%p", s.instance), func() *Term { return s.loop(e) })
+	if !invariant {
+		return evaluate()
+	}
+	return s.once([2]any{e, s.instance}, "", evaluate)
 }
 
 func (s scope) loop(e *hclsyntax.ForExpr) *Term {
@@ -248,13 +228,9 @@ func (s scope) loop(e *hclsyntax.ForExpr) *Term {
 	}
 	// The place in the configuration tells apart the elements of two loops over one collection.
 	place := text(fmt.Sprintf("%p", e))
-	if decided && len(collection.parts) == 0 && e.CondExpr != nil && s.caught {
-		// HCL tries the condition once even if there is no element.
-		s.wantBool(s.bind(e.KeyVar, unknown("key")).bind(e.ValVar, unknown("element")).perhaps(e.CondExpr))
-	}
 	if decided {
-		for i, element := range collection.parts {
-			visit(s.keyAt(collection, i), element.because(collection.from))
+		for i, element := range collection.elements() {
+			visit(keyAt(collection, i), element)
 		}
 	} else {
 		open = append(open, collection.outline())
@@ -283,13 +259,13 @@ func (s scope) loop(e *hclsyntax.ForExpr) *Term {
 }
 
 // keyAt returns the key that a for expression gets with an element.
-func (w *World) keyAt(collection *Term, i int) *Term {
+func keyAt(collection *Term, i int) *Term {
 	switch element := collection.parts[i]; {
-	case collection.kind.isKeyed():
+	case collection.kind == object:
 		return text(collection.keys[i]).because(collection.outline())
 	case collection.kind == set:
 		return element.because(collection.from)
-	case collection.kind == listOrSet && !w.inputs.NoSets:
+	case collection.kind == listOrSet:
 		return unknown("key", number(i), element).because(collection.from)
 	default:
 		return number(i)
@@ -302,30 +278,26 @@ const splatItem = "[*]"
 func (s scope) splat(e *hclsyntax.SplatExpr) *Term {
 	source := s.eval(e.Source)
 	each := func(element *Term) *Term { return s.bind(splatItem, element).eval(e.Each) }
-	// In a[*].b the result depends on a alone, so many instances can share it.
-	steps, shared := e.Each.(*hclsyntax.RelativeTraversalExpr)
-	shared = shared && steps.Source == expression(e.Item)
 	switch {
 	case source.isNull():
-		if !source.isPlainNull() {
-			s.mayFail(source) // it does if its type is a list
-		}
 		return group().because(source)
-	case source.kind.isUnknown(), !shared && source.kind.isSequence() && !s.affordSteps(len(source.parts)):
+	case source.kind.isUnknown(), source.kind.isSequence() && !s.affordSteps(len(source.parts)):
 		// It may turn out to be a list, or a single value that stands for a list of one.
 		place := text(fmt.Sprintf("%p", e))
 		item := choose(place, group(source.anyElement(), source))
 		return undecided(manyList, s.mayFail(group(place, source.outline())), s.bind(splatItem, item).perhaps(e.Each))
-	case !source.kind.isSequence():
+	case source.kind.isSequence():
+		return source.with(each)
+	default:
 		return group(each(source))
 	}
-	k := listOrTuple
-	if source.kind == tuple {
-		k = tuple
-	}
-	mapped := func(source *Term) *Term { return source.with(k, each) }
-	if shared {
-		return s.once(e, s.identity(source), func() *Term { return mapped(&Term{content: source.content}) }).because(source.from)
-	}
-	return mapped(source).because(source.from)
+}
+
+func literalOf(t *Term) expression { return &hclsyntax.LiteralValueExpr{Val: t.cty()} }
+
+// run has HCL evaluate an expression whose operands are literals. go-cty panics on some values that Terraform would have rejected.
+func run(e expression) (v cty.Value, ok bool) {
+	defer func() { _ = recover() }()
+	v, diags := e.Value(library)
+	return v, !diags.HasErrors()
 }

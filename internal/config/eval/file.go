@@ -2,17 +2,12 @@ package eval
 
 import (
 	"crypto/sha256"
-	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-
-	"github.com/tfreplan/tfreplan/internal/address"
 )
 
 // FileCall is a call of a function that reads a file.
@@ -64,8 +59,7 @@ func (f *FileCall) Record(byCall map[string]string, results map[string]bool) Rec
 		// The result is sensitive if any argument is.
 		today = []string{hashOf(f.result.cty().GoString()), hashOf(f.result.cty().GoString() + ".Mark(marks.Sensitive)")}
 	}
-	written := mapAll(f.arguments.parts, func(part *Term) string { return part.cty().GoString() })
-	switch recorded := byCall[hashOf(f.Function+"|"+strings.Join(written, "|"))]; {
+	switch recorded := byCall[f.Hash()]; {
 	case f.Function == "templatefile" && today == nil:
 		return NotRendered
 	case f.Function == "templatefile" && !results[today[0]] && !results[today[1]]:
@@ -79,43 +73,14 @@ func (f *FileCall) Record(byCall map[string]string, results map[string]bool) Rec
 	}
 }
 
+// Hash returns what Terraform records the call under, unless an argument is a collection.
+func (f *FileCall) Hash() string {
+	return hashOf(f.Function + "|" + strings.Join(mapAll(f.arguments.parts, func(part *Term) string { return part.cty().GoString() }), "|"))
+}
+
 func hashOf(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return string(sum[:])
-}
-
-// FileCalls names the files that functions read, by the hash under which
-// Terraform records each call. It finds the calls whose arguments are constant.
-func (c *Config) FileCalls() map[string]string {
-	files := map[string]string{}
-	c.eachModuleWith("file", func(at []address.Part) {
-		m := c.module(at)
-		ctx := &hcl.EvalContext{Variables: map[string]cty.Value{
-			"path": cty.ObjectVal(map[string]cty.Value{"module": cty.StringVal(m.dir), "root": cty.StringVal(".")}),
-		}}
-		for _, block := range m.blocks {
-			for _, call := range callsIn(slices.Concat(slices.Collect(maps.Values(block))...), "file") {
-				if hash, name, ok := hashCall(call, ctx); ok {
-					files[hash] = name
-				}
-			}
-		}
-	})
-	return files
-}
-
-func hashCall(call *hclsyntax.FunctionCallExpr, ctx *hcl.EvalContext) (hash, file string, ok bool) {
-	written := call.Name
-	for i, argument := range call.Args {
-		v, diags := argument.Value(ctx)
-		if diags.HasErrors() {
-			return "", "", false
-		}
-		if written += "|" + v.GoString(); i == 0 {
-			file, ok = keyText(v)
-		}
-	}
-	return hashOf(written), path.Clean(file), ok
 }
 
 // callsAnew matches a template that may give another result in each apply, by itself or through another.

@@ -19,7 +19,7 @@ import (
 
 // library holds the functions that give just what they give in Terraform, errors included, since try
 // and can turn an error into a value. Leaving one out is safe: a call of it stays a formula.
-// This length is only that of a string, since selectFrom answers for collections.
+// This length is only that of a string, since handle answers for collections.
 var library = &hcl.EvalContext{Functions: map[string]function.Function{
 	"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc, "max": stdlib.MaxFunc,
 	"min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc, "signum": stdlib.SignumFunc,
@@ -32,9 +32,9 @@ var library = &hcl.EvalContext{Functions: map[string]function.Function{
 	"startswith": predicate(strings.HasPrefix), "endswith": predicate(strings.HasSuffix), "strcontains": predicate(strings.Contains),
 	"replace": define(replace, cty.String, cty.String, cty.String, cty.String),
 
-	"chunklist": stdlib.ChunklistFunc, "compact": stdlib.CompactFunc, "concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc,
-	"distinct": stdlib.DistinctFunc, "flatten": stdlib.FlattenFunc, "merge": stdlib.MergeFunc, "range": stdlib.RangeFunc,
-	"reverse": stdlib.ReverseListFunc, "slice": stdlib.SliceFunc, "sort": stdlib.SortFunc, "values": stdlib.ValuesFunc,
+	"chunklist": stdlib.ChunklistFunc, "compact": stdlib.CompactFunc, "contains": stdlib.ContainsFunc,
+	"distinct": stdlib.DistinctFunc, "range": stdlib.RangeFunc,
+	"reverse": stdlib.ReverseListFunc, "slice": stdlib.SliceFunc, "sort": stdlib.SortFunc,
 	"zipmap": stdlib.ZipmapFunc, "setintersection": stdlib.SetIntersectionFunc, "setproduct": stdlib.SetProductFunc,
 	"setsubtract": stdlib.SetSubtractFunc, "setunion": stdlib.SetUnionFunc,
 	"alltrue": define(allTrue, cty.Bool, cty.List(cty.Bool)), "anytrue": define(anyTrue, cty.Bool, cty.List(cty.Bool)),

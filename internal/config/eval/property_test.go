@@ -6,9 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hashicorp/hcl/v2"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-
 	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/fixture"
 	"github.com/tfreplan/tfreplan/internal/value"
@@ -54,22 +51,18 @@ func anyExpression(random *rand.Rand, depth int) string {
 // If an expression gives the same term for two results of a data source, it must give the same value once
 // the unknown values and the types are filled in. Most of the expressions are nonsense, as what stands in a try may be.
 func TestTheSameTermMeansTheSameValue(t *testing.T) {
-	random, config, compared := rand.New(rand.NewPCG(1, 1)), eval.Load(&planfile.Plan{}), 0
-	parse := func(text string) hclsyntax.Expression {
-		e, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
-		if diags.HasErrors() {
-			t.Fatal(text, diags)
-		}
-		return e
+	random, compared := rand.New(rand.NewPCG(1, 1)), 0
+	load := func(text string) *eval.Config {
+		return eval.Load(&planfile.Plan{Modules: fixture.Modules("", "output \"o\" { value = "+text+" }")})
 	}
 	for range *expressions {
 		text, results, unknown := anyExpression(random, 3), one(random, anyResult), one(random, anyUnknown)
 		first := random.IntN(len(results))
-		pair, e := [][2]string{results[first], results[(first+1)%len(results)]}, parse(text)
+		pair, config := [][2]string{results[first], results[(first+1)%len(results)]}, load(text)
 		var terms []*eval.Term
 		for _, result := range pair {
 			inputs := eval.Inputs{Objects: map[string]value.Value{"data.x.d": fixture.Value(`{"v": ` + result[0] + `}`)}}
-			terms = append(terms, config.World(inputs).Expression(nil, e))
+			terms = append(terms, config.World(inputs).Block("output.o").Argument("value"))
 		}
 		if !eval.Same(terms[0], terms[1]) || !strings.Contains(text, "data.x.d.v") {
 			continue
@@ -77,7 +70,7 @@ func TestTheSameTermMeansTheSameValue(t *testing.T) {
 		var applied []value.Value
 		for _, result := range pair {
 			filled := strings.NewReplacer("data.x.d.v", "("+result[1]+")", "y.new.id", "("+unknown+")").Replace(text)
-			applied = append(applied, config.World(eval.Inputs{}).Expression(nil, parse("try("+filled+", uuid())")).Value())
+			applied = append(applied, load("try("+filled+", uuid())").World(eval.Inputs{}).Block("output.o").Argument("value").Value())
 		}
 		if value.HasUnknown(applied) {
 			continue // the apply would fail

@@ -69,7 +69,7 @@ func (s scope) read(call *FileCall) *Term {
 		return content
 	}
 	template, diags := hclsyntax.ParseTemplate([]byte(content.text()), name, hcl.InitialPos)
-	if diags.HasErrors() || !last.kind.isKeyed() || s.bound.find(insideTemplate) != nil {
+	if diags.HasErrors() || last.kind != object || s.bound.find(insideTemplate) != nil {
 		return nil
 	}
 	s = s.bind(insideTemplate, last)
@@ -133,22 +133,28 @@ func (t *Term) Unplanned(planned value.Value, path value.Path, calls *Search[*Fi
 		return unplanned
 	}
 	switch {
-	case len(found) == 0 || t.kind.isUnknown() || t.isNull() || value.IsUnknown(planned) || planned == nil || skip(path): // a write-only value is null
+	case len(found) == 0 || t.isNull() || planned == nil || skip(path): // a write-only value is null
+		return nil
+	case t.kind.isUnknown() || value.IsUnknown(planned):
+		// Of a template with an unknown part, a plan may have the start.
+		if unknown, _ := planned.(value.Unknown); !strings.HasPrefix(t.start(), unknown.Prefix) && !strings.HasPrefix(unknown.Prefix, t.start()) {
+			return found
+		}
 		return nil
 	case t.kind == scalar && sameDocument(t.text(), fmt.Sprint(planned)):
 		return nil
 	case t.kind == scalar:
 		return found
-	case t.kind.isKeyed() && isList: // a nested block
+	case t.kind == object && isList: // a nested block
 		return inAny(t, 0)
 	}
 	lost := func(key string) bool { return t.element(key) == nil && value.At(planned, key) != nil }
 	if shaping := calls.In(t.outline()); len(shaping) > 0 && (slices.ContainsFunc(value.Keys(planned), lost) || isList && len(list) == 0 && len(t.parts) > 0) {
 		return shaping
 	}
-	for i, part := range t.parts {
+	for i, part := range t.elements() {
 		var unplanned []*FileCall
-		if part = part.because(t.from); t.kind.isKeyed() {
+		if t.kind == object {
 			unplanned = part.Unplanned(value.Element(planned, t.keys[i]), value.Extend(path, t.keys[i]), calls, skip)
 		} else {
 			unplanned = inAny(part, i)
@@ -158,6 +164,19 @@ func (t *Term) Unplanned(planned value.Value, path value.Path, calls *Search[*Fi
 		}
 	}
 	return nil
+}
+
+// start returns the text that a term is known to start with.
+func (t *Term) start() (known string) {
+	if t.op != "template" {
+		return t.text()
+	}
+	for _, part := range t.parts {
+		if known += part.start(); !part.known {
+			break
+		}
+	}
+	return known
 }
 
 // sameDocument lets JSON differ in its layout, since providers rewrite policies.

@@ -17,7 +17,7 @@ import (
 type instance struct {
 	*World
 	*module
-	path   []address.Part
+	path   address.Module
 	caller *scope // the module block that made it, or nil for the root
 	prefix string // of the addresses in it, such as module.a["x"].
 	// general is set if it stands for every instance, because we do not know their keys.
@@ -69,7 +69,7 @@ func (m *instance) child(call address.Part) *instance {
 		path := append(slices.Clip(m.path), call)
 		m.children[call] = &instance{
 			World: m.World, module: m.Config.module(path), path: path, caller: &scope{instance: m, block: block},
-			prefix: m.address(block) + ".", general: m.general || !call.Keyed && m.blocks[block.Name].repeats(), children: map[address.Part]*instance{},
+			prefix: m.address(block) + ".", general: m.general || !call.Keyed && repeats(m.blocks[block.Name]), children: map[address.Part]*instance{},
 		}
 	}
 	return m.children[call]
@@ -97,16 +97,23 @@ func (m *instance) symbol(name string, compute func() *Term) *Term {
 	return t
 }
 
-// argument evaluates an argument of the scope's block, or all its nested blocks of one type.
+// argument evaluates an argument of the scope's block, or all its nested blocks of one type. What is left out is null.
 func (s scope) argument(name string) *Term {
-	switch all := s.blocks[s.block.Name][name]; len(all) {
-	case 0:
-		return null()
-	case 1:
-		return s.eval(all[0])
-	default:
-		return choose(text("blocks"), group(s.evalAll(all)...))
+	return s.eval(s.expression(s.block.Name, name, func() expression { return argumentIn(s.blocks[s.block.Name], name) }))
+}
+
+func (s scope) sets(name string) bool {
+	_, isSet := written(s.blocks[s.block.Name], name)
+	return isSet
+}
+
+// lifecycle evaluates an argument of the block's lifecycle, or returns nil if that is not set.
+func (s scope) lifecycle(name string) *Term {
+	part := lifecycle(s.blocks[s.block.Name], name)
+	if part == nil {
+		return nil
 	}
+	return s.eval(s.expression(s.block.Name, "lifecycle "+name, func() expression { return expressionOf(part) }))
 }
 
 // reference returns what a reference such as local.a.b starts with, and the steps that are left.
@@ -128,7 +135,7 @@ func (s scope) reference(reference hcl.Traversal) (*Term, hcl.Traversal) {
 	case root == "module":
 		return s.moduleCall(name, rest), rest
 	case root == "local":
-		return s.value(name), rest
+		return s.symbol(name, func() *Term { return s.in(name).local() }), rest
 	case root == "var":
 		return s.symbol(name, func() *Term { return s.variable(name) }), rest
 	case name == "path.module":
@@ -146,17 +153,14 @@ func (s scope) reference(reference hcl.Traversal) (*Term, hcl.Traversal) {
 	}
 }
 
-// value returns a local or an output.
-func (m *instance) value(name string) *Term {
-	return m.symbol(name, func() *Term { return m.typed(name, m.in(name).argument("value")) })
+// local evaluates the local that the scope is named after.
+func (s scope) local() *Term {
+	return s.eval(s.expression(s.block.Name, "", func() expression { return expressionOf(s.blocks["locals"][strings.TrimPrefix(s.block.Name, "local.")]) }))
 }
 
-// typed converts the value of a variable or an output to the type that its block declares.
-func (m *instance) typed(block string, t *Term) *Term {
-	for _, constraint := range m.blocks[block]["type"] {
-		t = convertTo(t, constraint)
-	}
-	return t
+func (m *instance) output(name string) *Term {
+	block := "output." + name
+	return m.symbol(block, func() *Term { return m.typed(block, m.in(block).argument("value")) })
 }
 
 func (m *instance) variable(name string) *Term {
@@ -167,7 +171,7 @@ func (m *instance) variable(name string) *Term {
 		given = fromPlan(root, Source{Kind: Variable, Address: name})
 	case m.caller == nil:
 		given = sourced(Source{Kind: Variable, Address: name})
-	case m.caller.blocks[m.caller.block.Name][short] != nil:
+	case m.caller.sets(short):
 		given = m.caller.argument(short)
 	default:
 		given = declared.argument("default")
@@ -202,7 +206,7 @@ func (s scope) repetition(name string) *Term {
 		return key
 	}
 	// for_each takes a map or a set, so what looks like a list is a set.
-	if all := s.repeatedBy(s.block.Name); all.kind.isKeyed() || all.kind.isUnknown() && !all.value.Type().IsSetType() {
+	if all := s.repeatedBy(s.block.Name); all.kind == object || all.kind.isUnknown() {
 		return s.index(all, key)
 	}
 	return key
@@ -211,7 +215,7 @@ func (s scope) repetition(name string) *Term {
 // instances returns what a reference to a block gives: its one instance, or a collection of them.
 // keys are the instances that the plan has. Without any, they follow from count or for_each.
 func (m *instance) instances(block string, keys []string, one func(address.Part) *Term) *Term {
-	if !m.blocks[block].repeats() {
+	if !repeats(m.blocks[block]) {
 		return m.ifEnabled(block, one(address.Part{Name: block}))
 	}
 	by, counted := m.repeatedBy(block), m.blocks[block]["count"] != nil
@@ -225,7 +229,7 @@ func (m *instance) instances(block string, keys []string, one func(address.Part)
 	case counted && isNumber:
 		whole, _ := n.AsBigFloat().Int64()
 		count = int(min(whole, budget))
-	case by.kind.isKeyed():
+	case by.kind == object:
 		keys = by.keys
 	case by.kind.isSequence() && by.known:
 		keys = mapAll(by.parts, func(element *Term) string { return value.Text(element.Value()) })
@@ -250,11 +254,10 @@ func (m *instance) instances(block string, keys []string, one func(address.Part)
 
 // ifEnabled returns null for a block that is switched off by enabled in its lifecycle, which OpenTofu offers.
 func (m *instance) ifEnabled(block string, t *Term) *Term {
-	written := m.blocks[block].lifecycle("enabled")
-	if written == nil {
+	condition := m.in(block).lifecycle("enabled")
+	if condition == nil {
 		return t
 	}
-	condition := m.in(block).eval(written)
 	switch enabled, known := condition.as(cty.Bool); {
 	case !known:
 		return choose(condition, group(t, null()))
@@ -269,7 +272,7 @@ func (m *instance) ifEnabled(block string, t *Term) *Term {
 // only that one, as Terraform does: two modules may each take an output of the other.
 func (m *instance) moduleCall(block string, steps hcl.Traversal) *Term {
 	at, only := 0, ""
-	if m.blocks[block].repeats() {
+	if repeats(m.blocks[block]) {
 		at = 1
 	}
 	if len(steps) > at {
@@ -279,8 +282,10 @@ func (m *instance) moduleCall(block string, steps hcl.Traversal) *Term {
 		return m.instances(block, nil, func(call address.Part) *Term {
 			call.Name = strings.TrimPrefix(block, "module.")
 			child := m.child(call)
-			names := slices.DeleteFunc(slices.Clone(child.outputs), func(name string) bool { return only != "" && only != name })
-			return objectTerm(names, func(name string) *Term { return child.value("output." + name) })
+			if child.blocks["output."+only] != nil {
+				return objectTerm([]string{only}, child.output)
+			}
+			return objectTerm(child.named("output."), child.output)
 		})
 	})
 }
@@ -289,7 +294,7 @@ func (m *instance) moduleCall(block string, steps hcl.Traversal) *Term {
 func (m *instance) resource(block string) *Term {
 	at := func(shared string) *Term {
 		var keys []string
-		if m.blocks[block].repeats() {
+		if repeats(m.blocks[block]) {
 			m.listInstances()
 			keys = m.repeated[shared]
 		}
@@ -299,7 +304,7 @@ func (m *instance) resource(block string) *Term {
 				return fromPlan(v, source)
 			}
 			if strings.HasPrefix(block, "data.") || strings.HasPrefix(block, "ephemeral.") {
-				return sourced(source, objectTerm(m.blocks[block].names(), scope{instance: m, block: part}.argument))
+				return sourced(source, objectTerm(namesIn(m.blocks[block]), scope{instance: m, block: part}.argument))
 			}
 			return sourced(source)
 		})

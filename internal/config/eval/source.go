@@ -66,6 +66,16 @@ type Search[T comparable] struct {
 	found map[[2]*content][]T
 }
 
+// Only returns a Pick for a search that asks only whether there is a source of some sort.
+func Only(isWanted func(Source) bool) func(Source) []bool {
+	return func(s Source) []bool {
+		if isWanted(s) {
+			return []bool{true}
+		}
+		return nil
+	}
+}
+
 // In returns what Pick makes of each source that can reach a term.
 func (s *Search[T]) In(t *Term) []T { return s.Between(t, nil) }
 
@@ -106,7 +116,7 @@ func (s *Search[T]) inside(pair [2]*content) []T {
 			}
 		}
 		for i, part := range c.parts {
-			if c.kind.isKeyed() {
+			if c.kind == object {
 				position, paired := positions[c.keys[i]]
 				if !paired {
 					position = len(parts)

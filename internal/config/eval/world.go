@@ -17,9 +17,6 @@ type Inputs struct {
 	Variables map[string]value.Value
 	// Time is what plantimestamp() gives.
 	Time time.Time
-	// NoSets takes each list in Objects for a list, although it may be a set. That lets
-	// try(data.x.y.users[0].token, "") have a value. It is not safe for comparing two plans.
-	NoSets bool
 	// Dir, if set, is the absolute path of the root module, in which functions then read today's files. Cwd is path.cwd.
 	Dir, Cwd string
 }
@@ -53,21 +50,22 @@ func InputsOf(plan *planfile.Plan) Inputs {
 type World struct {
 	*Config
 	inputs Inputs
+	last   *Block
 	root   *instance
 	// repeated lists the keys of the instances in the inputs, by the address that they share.
 	// byBlock lists those addresses, by the block that they share.
 	repeated, byBlock map[string][]string
 	results           map[resultKey]result
-	identified        map[*content]bool
 
 	outcome outcome // of the expression that is being evaluated
-	account
+	// spent is what the current question has used of its budget.
+	spent float64
 	depth int
 }
 
 // World returns the configuration under the given inputs, which must not change afterwards.
 func (c *Config) World(inputs Inputs) *World {
-	w := &World{Config: c, inputs: inputs, results: map[resultKey]result{}, identified: map[*content]bool{}}
+	w := &World{Config: c, inputs: inputs, results: map[resultKey]result{}}
 	w.root = &instance{World: w, module: c.module(nil), children: map[address.Part]*instance{}}
 	return w
 }
@@ -100,15 +98,6 @@ func (w *World) mayFail(t *Term) *Term {
 	return t
 }
 
-// mayRejectSet notes that an operation that works on a list may give an error, because an operand may be a set.
-func (w *World) mayRejectSet(operands ...*Term) {
-	for _, t := range operands {
-		if t.kind == set || t.kind == listOrSet && !w.inputs.NoSets {
-			w.mayFail(unknown("is a set"))
-		}
-	}
-}
-
 // apart evaluates something whose errors are not those of the expression around it.
 func (w *World) apart(evaluate func() *Term) (*Term, outcome) {
 	around := w.outcome
@@ -129,16 +118,17 @@ func (s scope) perhaps(e expression) *Term {
 }
 
 // once evaluates something the first time that its key is seen. Later it repeats the result and the outcome.
+// It has a budget of its own, or the same inputs could give a value in one World and a formula in another, by what each was asked before.
 func (w *World) once(of any, rest string, evaluate func() *Term) *Term {
 	key := resultKey{of, rest}
 	done, ok := w.results[key]
 	if !ok {
-		around := w.account
-		w.account, w.depth = account{paid: map[string]bool{}}, w.depth+1
+		around := w.spent
+		w.spent, w.depth = 0, w.depth+1
 		if done.term, done.outcome = w.apart(evaluate); len(done.doubts) > 1 {
 			done.doubts = []*Term{group(done.doubts...)}
 		}
-		w.results[key], w.account, w.depth = done, around, w.depth-1
+		w.results[key], w.spent, w.depth = done, around, w.depth-1
 	}
 	w.outcome = outcome{w.outcome.failed || done.failed, append(w.outcome.doubts, done.doubts...)}
 	return done.term

@@ -1,0 +1,50 @@
+package config
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/tfreplan/tfreplan/internal/address"
+	"github.com/tfreplan/tfreplan/internal/value"
+)
+
+// AddedName returns the start of a file name that sorts after those of a module's own files, since the last override wins.
+func AddedName(sources map[string][]byte) string {
+	last := slices.Max(append(slices.Collect(maps.Keys(sources)), "z"))
+	return strings.ReplaceAll(last, ".", "~") + "~tfreplan"
+}
+
+// NativeText writes a part of a Block as an expression in the native syntax.
+func NativeText(v any) string {
+	var parts []string
+	switch v := v.(type) {
+	case string:
+		parsed, _ := hclsyntax.ParseTemplate([]byte(v), "", hcl.InitialPos)
+		if single, ok := parsed.(*hclsyntax.TemplateWrapExpr); ok {
+			return "(" + string(single.Wrapped.Range().SliceBytes([]byte(v))) + "\n)" // the end of a heredoc needs the line break
+		} else if !strings.Contains(v, "${") && !strings.Contains(v, "%{") {
+			return address.Quote(v)
+		}
+		// A heredoc has no backslash escapes either, but it adds a line break.
+		return "(trimsuffix(<<TFREPLAN_END\n" + v + "\nTFREPLAN_END\n, \"\\n\"))"
+	case json.RawMessage:
+		return string(v)
+	case []any:
+		for _, element := range v {
+			parts = append(parts, NativeText(element))
+		}
+		return "[" + strings.Join(parts, ", ") + "]"
+	case Block:
+		for _, name := range value.Keys(v) {
+			parts = append(parts, NativeText(name)+" = "+NativeText(v[name]))
+		}
+		return "{ " + strings.Join(parts, ", ") + " }"
+	default:
+		return "null"
+	}
+}
