@@ -36,6 +36,12 @@ func TestLab(t *testing.T) {
 				t.Parallel()
 				lab.Need(t, "current", tools.Set, tools.ProviderSet())
 				params := scriptParams(dir, &tools)
+				if setup := params.Setup; !*fullMatrix {
+					params.Setup = func(env *testscript.Env) error {
+						env.Vars = append(env.Vars, lab.NoPluginTLS)
+						return setup(env)
+					}
+				}
 				scripts, _ := filepath.Glob(filepath.Join(params.Dir, "*.txtar")) // with none, testscript fails
 				for i, script := range scripts {
 					if text, _ := os.ReadFile(script); *fullMatrix || i%len(toolsets) == turn || aboutVersions.Match(text) {

@@ -41,9 +41,8 @@ func (a Adviser) Aftermath(left Aftermath) (first, last []string) {
 	for _, e := range left.Ledger.Pending() {
 		switch quoted := applylog.ShellQuote(e.Address); {
 		case e.Lost:
-			release := a.subject(e.Address, true)
-			first = append(first, a.Scrub(fmt.Sprintf("%s has left the state, and its release may still be running: see `%s`. Unless this plan is finished, remove it with `%s`, or get it back with `%s import %s %s`.",
-				e.Address, release.Helm("status"), release.Helm("uninstall"), a.program(), quoted, applylog.ShellQuote(release.ImportID))))
+			first = append(first, a.Scrub(a.subject(e.Address, true).Fill("{block} has left the state, and its release may still be running: see `helm status {release}`. "+
+				"Unless this plan is finished, remove it with `helm uninstall {release}`, or get it back with `{program} import {address} {id}`.", "")))
 		case left.GoesOn || !e.Failed:
 		case e.Op == ledger.Update && a.Freshness.IsCluster(a.Survey.ProviderOf(e.Address).Source) && address.Parse(e.Address).Type() != "helm_release":
 			objects = append(objects, fmt.Sprintf("The update of %s failed, but the state may have its new values, so an ordinary plan may not show it. Check the object in the cluster. "+

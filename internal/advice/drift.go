@@ -1,7 +1,6 @@
 package advice
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -103,28 +102,14 @@ func ignoreFlags(differences []report.Difference) string {
 	return "an --ignore for each of the report's differences[].ignore, which are too many to list here"
 }
 
-// UnusedIgnore says why an --ignore did not help, as it would otherwise fail in silence.
-func UnusedIgnore(opts drift.Options, c report.Comparison) (advice []string) {
-	if len(opts.Ignore) == 0 {
+// Unignorable says why an --ignore did not help, if it could not have.
+func Unignorable(opts drift.Options, differences []report.Difference) []string {
+	i := slices.IndexFunc(differences, func(d report.Difference) bool { return d.Ignore == "" })
+	if len(opts.Ignore) == 0 || i < 0 {
 		return nil
 	}
-	if i := slices.IndexFunc(c.Differences, func(d report.Difference) bool { return d.Ignore == "" }); i >= 0 {
-		advice = append(advice, fmt.Sprintf("--ignore accepts differing values only. It never accepts a step that is added, missing or changed, "+
-			"or another configuration or state, so it does not apply to %s.", c.Differences[i].Address))
-	}
-	// The values of steps come first, since those are what people write patterns for.
-	var patterns []string
-	isInput := func(d report.Difference) bool { return d.Kind == report.HiddenInput }
-	for _, d := range slices.Concat(slices.DeleteFunc(slices.Clone(c.Differences), isInput), c.Differences) {
-		if pattern := applylog.ShellQuote(d.Ignore); d.Ignore != "" && len(patterns) < 3 && !slices.Contains(patterns, pattern) {
-			patterns = append(patterns, pattern)
-		}
-	}
-	used := slices.ContainsFunc(c.Tolerated, func(d report.Difference) bool { return d.Kind == report.Ignored })
-	if !used && len(patterns) > 0 {
-		advice = append(advice, "No --ignore matched anything. A pattern has to name a value that differs, such as "+strings.Join(patterns, " or ")+".")
-	}
-	return advice
+	return []string{"--ignore accepts differing values only. It never accepts a step that is added, missing or changed, " +
+		"or another configuration or state, so it does not apply to " + differences[i].Address + "."}
 }
 
 // PutOff explains a refusal by a fresh plan that has left a provider's data source for the apply, if there is one.

@@ -56,18 +56,9 @@ func TestAdviceOnADeferredRead(t *testing.T) {
 	checkAdvice(t, PutOff("", drift.All), "^$", ".")
 }
 
-func TestAdviceOnAnIgnoreThatDidNotHelp(t *testing.T) {
-	opts, tag := drift.Options{Ignore: []drift.Pattern{{}}}, recurringValues(1, "a.r%d", "tags_all.By")
-	for name, c := range map[string]struct {
-		comparison     report.Comparison
-		want, unwanted string
-	}{
-		"an added step":     {report.Comparison{Differences: []report.Difference{{Kind: report.StepAdded, Address: "module.eks.a.b"}}}, "values only.*module.eks.a.b", "matched"},
-		"another path":      {report.Comparison{Differences: tag}, "No --ignore matched.*a.r0:tags_all.By", "colon|values only"},
-		"after inputs":      {report.Comparison{Differences: append([]report.Difference{{Kind: report.HiddenInput, Ignore: "data.a.me:arn"}}, tag...)}, "such as a.r0:tags_all.By or data.a.me:arn", "values only"},
-		"three at the most": {report.Comparison{Differences: recurringValues(4, "a.r%d", "value")}, "a.r2:value.$", "a.r3"},
-		"one was used":      {report.Comparison{Differences: tag, Tolerated: []report.Difference{{Kind: report.Ignored}}}, "^$", "."},
-	} {
-		t.Run(name, func(t *testing.T) { checkAdvice(t, UnusedIgnore(opts, c.comparison), c.want, c.unwanted) })
-	}
+func TestAdviceOnAnIgnoreThatCannotHelp(t *testing.T) {
+	opts, added := drift.Options{Ignore: []drift.Pattern{{}}}, []report.Difference{{Kind: report.StepAdded, Address: "module.eks.a.b"}}
+	checkAdvice(t, Unignorable(opts, added), "values only.*module.eks.a.b", "^$")
+	checkAdvice(t, Unignorable(opts, recurringValues(1, "a.r%d", "tags_all.By")), "^$", ".")
+	checkAdvice(t, Unignorable(drift.Options{}, added), "^$", ".")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/internal/provider"
 	"github.com/tfreplan/tfreplan/internal/value"
@@ -82,12 +83,8 @@ func (a Adviser) locate(p applylog.Problem) string {
 	block := strings.Trim(strings.Join(header[1:], "."), ".")
 	var addresses []string
 	for key, module := range a.Plan.Modules {
-		switch {
-		case path.Clean(filepath.ToSlash(module.Dir)) != path.Dir(filepath.ToSlash(p.Range.Filename)):
-		case key == "":
-			addresses = append(addresses, block)
-		default:
-			addresses = append(addresses, "module."+strings.ReplaceAll(key, ".", ".module.")+"."+block)
+		if path.Clean(filepath.ToSlash(module.Dir)) == path.Dir(filepath.ToSlash(p.Range.Filename)) {
+			addresses = append(addresses, address.ModuleOf(key).Prefix()+block)
 		}
 	}
 	if len(addresses) != 1 { // several modules are called from that directory

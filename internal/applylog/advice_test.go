@@ -52,7 +52,7 @@ func TestProgressNamesWhatThePlanWaitsFor(t *testing.T) {
 		kind, address, _ := strings.Cut(e, " ")
 		_, _ = fmt.Fprintf(log.Stdout(), `{"type":%q,"@timestamp":"2025-01-01T12:00:%d0Z","hook":{"resource":{"addr":%q},"action":"read"}}`+"\n", kind, second, address)
 	}
-	if got, want := strings.Join(lines, "\n"), "Still planning... [10s elapsed, waiting for data.a.slow]\nStill planning... [20s elapsed, objects read: 1]"; got != want {
+	if got, want := strings.Join(lines, "\n"), "Still planning... [10s elapsed, at data.a.slow]\nStill planning... [20s elapsed, at data.a.slow]"; got != want {
 		t.Errorf("got:\n%s", got)
 	}
 }

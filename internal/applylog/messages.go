@@ -53,6 +53,16 @@ const (
 		`timed out fetching resources from discovery client`
 )
 
+// Terraform opens every failure to lock the state with the same words, whether another run
+// holds the lock or the backend turned us away. These are the backends' own words for each.
+const (
+	lockFailure = `^Error (acquiring the state lock|locking state)`
+	lockHeld    = `PreconditionFailed|ConditionalCheckFailed|ConditionalRequestConflict|conditionNotMet|LeaseAlreadyPresent|` +
+		`(?i:already locked)|resource temporarily unavailable|another process has locked`
+	// A backend that is denied the lock may still read, and print, the one that another run holds.
+	lockDenied = `AccessDenied|StatusCode: 40[13]|Error 40[13]|Expired\w*Token|(?i:forbidden|permission denied)`
+)
+
 // messages is read from the top, and the first row that matches gives the kind. The text that
 // is matched is the summary, the detail, and "with ADDRESS", on one line.
 var messages = []struct {
@@ -74,7 +84,7 @@ var messages = []struct {
 	{Unsaved, false, regexp.MustCompile(`^Failed to persist state`)},
 	{Other, false, regexp.MustCompile(`^(Failed to (save|load)|Error (saving|loading)) state`)}, // a backend's 401 is no provider's
 	{NoSpace, false, regexp.MustCompile(`^(Failed to write plan file|[Tt]he new plan was written only in part|[Cc]annot (write a temporary|keep a copy)).*no space left`)},
-	{NeedsVariable, false, regexp.MustCompile(`^(No value for required variable|Ephemeral variable (must be|was not) set|The ephemeral variable \S+ was (not )?set)`)},
+	{NeedsVariable, false, regexp.MustCompile(`^(No value for required variable|Ephemeral variable (must be|was not) set)`)},
 	{NeedsConfig, false, regexp.MustCompile(`^No configuration files`)},
 	{NeedsInit, false, regexp.MustCompile(`^(Inconsistent dependency lock file|Required plugins are not installed|Backend initialization required|` +
 		`Module not installed|Module (source|version requirements) (has|have) changed|Backend configuration (block has )?changed)|\b(terraform|tofu) init\b|there is no package for`)},

@@ -54,8 +54,6 @@ type Printer struct {
 	Planning        bool
 	CompactWarnings bool
 
-	refreshed             int
-	reading               []string // addresses, in the order in which the reads began
 	started, lastProgress time.Time
 }
 
@@ -87,31 +85,15 @@ func (p *Printer) print(e event) {
 	}
 }
 
+// planProgress shows one of a plan's events now and then, so that a long refresh is seen to go on.
 func (p *Printer) planProgress(e event) {
-	switch address := e.Hook.Resource.Addr; e.Type {
-	case "refresh_start", "apply_start":
-		p.reading = append(p.reading, address)
-	case "refresh_complete", "apply_complete":
-		p.refreshed++
-		fallthrough
-	case "apply_errored":
-		p.reading = slices.DeleteFunc(p.reading, func(other string) bool { return other == address })
-	}
 	if p.started.IsZero() {
 		p.started, p.lastProgress = e.Time, e.Time
 	}
-	if e.Time.Sub(p.lastProgress) < progressEvery {
-		return
+	if address := e.Hook.Resource.Addr; address != "" && e.Time.Sub(p.lastProgress) >= progressEvery {
+		p.lastProgress = e.Time
+		p.Print(fmt.Sprintf("Still planning... [%s elapsed, at %s]", e.Time.Sub(p.started).Round(time.Second), address))
 	}
-	p.lastProgress = e.Time
-	text := e.Time.Sub(p.started).Round(time.Second).String() + " elapsed"
-	if p.refreshed > 0 {
-		text += fmt.Sprint(", objects read: ", p.refreshed)
-	}
-	if len(p.reading) > 0 {
-		text += ", waiting for " + p.reading[0]
-	}
-	p.Print("Still planning... [" + text + "]")
 }
 
 func (p *Printer) diagnostic(d Diagnostic) {

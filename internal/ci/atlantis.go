@@ -1,6 +1,7 @@
 package ci
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -42,7 +43,7 @@ func (a *atlantis) Start(step *Step) error {
 	// Anyone who may comment sets these, so they must not loosen the check.
 	flags, refused := engine.ParseFlags(splitCommentArgs(step.Getenv("COMMENT_ARGS")))
 	if len(refused) > 0 {
-		name, _, _ := strings.Cut(refused[0], "=") // a value may be a secret
+		name, _, _ := strings.Cut(cmp.Or(strings.TrimSuffix("-"+refused[0].Name, "-"), refused[0].Value), "=") // a value may be a secret
 		return fmt.Errorf("the apply comment passes %.60q, which is not allowed there or has a bad value. A comment may pass only -%s",
 			name, strings.Join(engine.Harmless(), ", -"))
 	}

@@ -49,7 +49,7 @@ func TestCommentArguments(t *testing.T) {
 	for want, args := range map[string][]string{
 		"map[] <nil>": nil,
 		"map[lock:false lock-timeout:1m0s no-color:true parallelism:3] <nil>": {"-lock=false", "--lock-timeout", "60s", "-parallelism=3", "-no-color"},
-		`"--ignore"`:     {"--ignore=*"},
+		`"-ignore"`:      {"--ignore=*"},
 		`"-target"`:      {"-lock", "-target=a.b"},
 		`"-var", which`:  {"-var=password=never shown"},
 		`"other.tfplan"`: {"other.tfplan"},

@@ -69,7 +69,6 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 	usage = cmp.Or(usage, err)
 	planPath = config.Resolve(planPath)
 
-	a.out.Colour = a.colourFor(a.stdout)
 	host := ci.Detect(os.Getenv)
 	step := &ci.Step{Getenv: os.Getenv, Out: a.out, Scrubber: a.scrubber, Engine: &config, PlanPath: planPath, Flags: flagNames(cmd)}
 	if host != nil {
@@ -100,8 +99,8 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 		// A host gets one stream only, since it reorders two. But Terragrunt's rules for
 		// retrying or ignoring an error read nothing but standard error.
 		if exitCodes[result.Outcome] != 0 && (host == nil || isUnit(config)) {
-			a.out.Redirect(a.stderr, a.colourFor(a.stderr))
-			defer a.out.Redirect(a.stdout, a.colourFor(a.stdout))
+			a.out.Redirect(a.stderr)
+			defer a.out.Redirect(a.stdout)
 		}
 		a.out.Result(render.Text(result))
 	}

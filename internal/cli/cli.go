@@ -16,7 +16,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/tfreplan/tfreplan/internal/encryption"
 	"github.com/tfreplan/tfreplan/internal/engine"
@@ -85,7 +84,7 @@ func Main(version string, args []string) int {
 
 func (a *app) execute(ctx context.Context, root *cobra.Command) int {
 	if err := root.ExecuteContext(ctx); err != nil {
-		a.out.Redirect(a.stderr, a.colourFor(a.stderr))
+		a.out.Redirect(a.stderr)
 		text := run.Sentence(err)
 		if strings.HasPrefix(err.Error(), "unknown command") {
 			text = strings.TrimSpace(err.Error()) + "\n\n" + usualCommand + "."
@@ -121,11 +120,6 @@ func (a *app) readSettings(cmd *cobra.Command) error {
 		a.scrubber.LearnCredential(os.Getenv("TF_VAR_" + name))
 	}
 	return err
-}
-
-func (a *app) colourFor(stream io.Writer) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && !a.settings.noColor
 }
 
 func (a *app) command(version string) *cobra.Command {

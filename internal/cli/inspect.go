@@ -40,7 +40,6 @@ It needs no Terraform, init or network, unless the plan is encrypted.`,
 // reader returns an engine for a command that only reads plans. It must be closed.
 func (a *app) reader(cmd *cobra.Command) (*engine.Engine, error) {
 	settingsErr := a.readSettings(cmd)
-	a.out.Colour = a.colourFor(a.stdout)
 	config, err := a.settings.engineConfig(cmd.Flags())
 	return a.newEngine(config), cmp.Or(settingsErr, err)
 }

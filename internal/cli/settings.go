@@ -25,14 +25,14 @@ import (
 type settings struct {
 	dir, binary                          string
 	download, allowStateChange, dryRun   bool
-	json, noColor                        bool
+	json                                 bool
 	maxAge, settleTimeout                time.Duration
 	policy, check                        string
 	renew                                bool
 	maxRounds                            int
 	providers, ignore, refreshVars       []string
 	credentials, retryOn, replaceTainted []string
-	variables                            []engine.Assignment
+	variables                            []engine.Argument
 	progressPath                         string
 	reportPath, markdownPath, dotenvPath string
 }
@@ -40,9 +40,9 @@ type settings struct {
 func (s *settings) addGlobal(flags *pflag.FlagSet) {
 	addText(flags, &s.dir, "dir", ".", "root module `directory`; plan paths are relative to it (also -chdir)")
 	addText(flags, &s.binary, "binary", "", "terraform or tofu `program` to run (default: the one that matches the plan)")
-	flags.Var(assignmentValue{all: &s.variables}, "var", "as in Terraform: set `NAME=VALUE`, for an ephemeral variable or a plan's passphrase")
-	flags.Var(assignmentValue{all: &s.variables, isFile: true}, "var-file", "as in Terraform: set such variables from a `file`")
-	addSwitch(flags, &s.noColor, "no-color", false, "print without colour")
+	flags.Var(assignmentValue{&s.variables, "var"}, "var", "as in Terraform: set `NAME=VALUE`, for an ephemeral variable or a plan's passphrase")
+	flags.Var(assignmentValue{&s.variables, "var-file"}, "var-file", "as in Terraform: set such variables from a `file`")
+	addSwitch(flags, new(bool), "no-color", false, "accepted as in Terraform; tfreplan prints no colour")
 }
 
 func (s *settings) addDecision(flags *pflag.FlagSet) {
@@ -166,7 +166,7 @@ func (s *settings) freshnessOptions(plan *planfile.Plan, e *engine.Engine, requi
 		frozen, isText := variable.Value.(string)
 		today := os.Getenv("TF_VAR_" + name)
 		switch {
-		case !declared && plan.Variables[strings.TrimPrefix(name, "TF_VAR_")].JSON != nil:
+		case !declared && plan.Variables[strings.TrimPrefix(name, "TF_VAR_")].Written != "":
 			return opts, fmt.Errorf("--refresh-var takes the variable's own name, as in --refresh-var %s", strings.TrimPrefix(name, "TF_VAR_"))
 		case !declared:
 			// What was given is not repeated, since it may be the credential.

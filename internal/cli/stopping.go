@@ -51,9 +51,9 @@ func (a *app) untilStopped(ctx context.Context, cmd *cobra.Command, execute func
 			_ = e.Close() // what it could not remove is in the temporary directory
 		}
 		out.Announce("A signal stopped the run.")
-	case <-exhausted:
+	case <-exhausted: // a command that is running is left to its supervisor, and the private directory to the sweeper
 		cause := fmt.Sprintf("This plan needs more memory than the limit of %d GiB, or than `ulimit -v` or `ulimit -d` allows. ", memory.Limit>>30)
-		if e := a.engine.Load(); e != nil && e.Abandon() {
+		if e := a.engine.Load(); e != nil && e.HasApplied() {
 			out.Announce("incomplete. " + cause + "The apply had begun, so make a new plan to see what is left.")
 			return exitCodes[report.Incomplete]
 		}

@@ -42,13 +42,6 @@ func switchedOn(variable string) bool {
 // ownCommands are those of tfreplan's commands that Terraform does not have.
 var ownCommands = []string{"seal", "inspect", "diff", "help", "completion", "__complete", "__completeNoDesc", gate.PluginCommand}
 
-// valueFlags are the flags of `terraform apply` and `tofu apply` that take the next
-// argument as their value, as in `-target aws_eks_cluster.main`.
-var valueFlags = []string{
-	"var", "var-file", "target", "target-file", "exclude", "exclude-file", "replace", "invoke",
-	"lock-timeout", "parallelism", "state", "state-out", "backup", "json-into", "deprecation",
-}
-
 // isForTerraform reports whether a wrapping tfreplan hands a command line over.
 func isForTerraform(args []string) bool {
 	if len(args) > 0 && strings.HasPrefix(args[0], "-chdir=") {
@@ -64,32 +57,19 @@ func isForTerraform(args []string) bool {
 	default:
 		// In Atlantis a bare `tfreplan apply` means PLANFILE, and a dry run must change
 		// nothing. Terraform would take either for an order to plan and apply.
-		return !namesPlan(args[1:]) && os.Getenv("PLANFILE") == "" && !switchedOn(dryRunVariable)
+		namesPlan := slices.ContainsFunc(engine.Split(args[1:]), func(a engine.Argument) bool { return a.Name == "" })
+		return !namesPlan && os.Getenv("PLANFILE") == "" && !switchedOn(dryRunVariable)
 	}
-}
-
-// namesPlan reports whether the arguments of an apply hold anything but flags and their values.
-func namesPlan(args []string) bool {
-	for i := 0; i < len(args); i++ {
-		if !strings.HasPrefix(args[i], "-") {
-			return true
-		}
-		if slices.Contains(valueFlags, strings.TrimLeft(args[i], "-")) {
-			i++
-		}
-	}
-	return false
 }
 
 // handOver runs a command line on Terraform, and returns its exit code. It seals a plan that this saves.
 func handOver(version string, args []string) int {
 	a, binary, seal := newApp(os.Stderr, os.Stderr), strings.TrimSpace(os.Getenv("TFREPLAN_BINARY")), sealArguments(args)
-	ctx, start := context.Background(), engine.HandOver
-	if seal != nil {
-		ctx, _ = signal.NotifyContext(ctx, stopSignals()...)
-		start = func(binary string, args []string) (int, error) { return engine.RunInPlace(ctx, binary, args) }
+	ctx, _ := signal.NotifyContext(context.Background(), stopSignals()...)
+	if seal == nil {
+		engine.Become(binary, args)
 	}
-	exitCode, err := start(binary, args)
+	exitCode, err := engine.RunInPlace(ctx, binary, args)
 	if planned := exitCode == 0 || exitCode == 2; err == nil && planned && seal != nil { // 2 is of -detailed-exitcode
 		root := a.command(version)
 		root.SetArgs(seal)
@@ -107,21 +87,15 @@ func handOver(version string, args []string) int {
 }
 
 // sealArguments returns the command that seals what a `plan -out` saves, or nil for any other command line.
-func sealArguments(args []string) (seal []string) {
-	dir := "."
-	if given, isDir := strings.CutPrefix(args[0], "-chdir="); isDir {
-		dir, args = given, args[1:]
+func sealArguments(args []string) []string {
+	given := map[string]string{}
+	for _, a := range engine.Split(args) {
+		given[a.Name] = a.Value
 	}
-	for i, arg := range args {
-		name, path, joined := strings.Cut(arg, "=")
-		if !joined && i+1 < len(args) {
-			path = args[i+1]
-		}
-		if args[0] == "plan" && (name == "-out" || name == "--out") && path != "" {
-			seal = []string{"seal", "--dir=" + dir, "--", path}
-		}
+	if given[""] != "plan" || given["out"] == "" {
+		return nil
 	}
-	return seal
+	return []string{"seal", "--dir=" + cmp.Or(given["chdir"], "."), "--", given["out"]}
 }
 
 // withoutIdleFlags drops the flags that have no effect on the apply of a saved plan, and that
@@ -170,12 +144,8 @@ func (a *app) checkTerragrunt(config engine.Config) error {
 	if !isUnit(config) {
 		return nil
 	}
-	entries, _ := os.ReadDir(config.Dir) // an unreadable directory fails later, with its own error
-	configured := slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		return slices.Contains([]string{".tf", ".tofu"}, filepath.Ext(strings.TrimSuffix(entry.Name(), ".json")))
-	})
 	initialised := exists(config.Resolve(".terraform")) || os.Getenv("TF_DATA_DIR") != ""
-	if !configured || exists(config.Resolve(".terragrunt-cache")) && !initialised {
+	if !config.Configured() || exists(config.Resolve(".terragrunt-cache")) && !initialised {
 		return errors.New("this is a Terragrunt unit, whose plan is made in .terragrunt-cache. An apply here could write a new local state. Run " + terragruntRecipe)
 	}
 	if !wrapsTerraform() {

@@ -79,19 +79,15 @@ func (v listValue) Type() string   { return "list" }
 
 // assignmentValue is -var or -var-file. They share one list, since the last to set a variable wins.
 type assignmentValue struct {
-	all    *[]engine.Assignment
-	isFile bool
+	all  *[]engine.Argument
+	name string
 }
 
 func (v assignmentValue) Set(text string) error {
-	switch name, _, hasValue := strings.Cut(text, "="); {
-	case v.isFile:
-		*v.all = append(*v.all, engine.Assignment{File: text})
-	case !hasValue || !hclsyntax.ValidIdentifier(name):
+	if name, _, hasValue := strings.Cut(text, "="); v.name == "var" && (!hasValue || !hclsyntax.ValidIdentifier(name)) {
 		return errors.New("write NAME=VALUE")
-	default:
-		*v.all = append(*v.all, engine.Assignment{Text: text})
 	}
+	*v.all = append(*v.all, engine.Argument{Name: v.name, Value: text})
 	return checkText(text)
 }
 

@@ -27,8 +27,8 @@ func NativeText(v any) string {
 		parsed, _ := hclsyntax.ParseTemplate([]byte(v), "", hcl.InitialPos)
 		if single, ok := parsed.(*hclsyntax.TemplateWrapExpr); ok {
 			return "(" + string(single.Wrapped.Range().SliceBytes([]byte(v))) + "\n)" // the end of a heredoc needs the line break
-		} else if !strings.Contains(v, "${") && !strings.Contains(v, "%{") {
-			return address.Quote(v)
+		} else if plain := unescape(v); Escape(plain) == v {
+			return address.Quote(plain)
 		}
 		// A heredoc has no backslash escapes either, but it adds a line break.
 		return "(trimsuffix(<<TFREPLAN_END\n" + v + "\nTFREPLAN_END\n, \"\\n\"))"
@@ -48,3 +48,5 @@ func NativeText(v any) string {
 		return "null"
 	}
 }
+
+var unescape = strings.NewReplacer("$${", "${", "%%{", "%{").Replace

@@ -35,8 +35,7 @@ type exchanges struct {
 // exchanged is a part with its new text, or with none if Terraform is to work it out.
 type exchanged struct {
 	planfile.Place
-	text    string
-	isInput bool
+	text string
 }
 
 func (e *exchanges) add(one exchanged) {
@@ -57,13 +56,13 @@ func (e *exchanges) reaching(sources []*eval.Source) (reached, known bool) {
 	return reached, known
 }
 
-// declare lists the parts for the gate, and returns them by where they are written.
+// declare lists the parts for the gate, and returns those of the steps and those of the stored objects.
 func (e *exchanges) declare(edits *gate.Edits) (steps, stored parts) {
 	steps, stored = parts{}, parts{}
 	for _, one := range e.parts {
 		switch {
 		case strings.HasPrefix(one.Address, "var."):
-		case one.isInput:
+		case e.inputs[one.Address] != nil:
 			stored[one.Address], edits.Swapped = append(stored[one.Address], part{one.Path, one.text}), append(edits.Swapped, one.Place)
 		case one.text != "":
 			steps[one.Address], edits.Swapped = append(steps[one.Address], part{one.Path, one.text}), append(edits.Swapped, one.Place)
@@ -86,7 +85,7 @@ func (c *Copy) exchange() (*exchanges, error) {
 	for name, secret := range c.variables {
 		rotations = append(rotations, credential.Exchange(name, value.Text(c.plan.Variables[strings.TrimPrefix(name, "var.")].Value), secret))
 		e.inputs[name] = secret
-		e.add(exchanged{planfile.Place{Address: name}, secret, true})
+		e.add(exchanged{planfile.Place{Address: name}, secret})
 	}
 	distinctive := slices.DeleteFunc(slices.Clone(rotations), func(r credential.Rotation) bool { return !r.IsDistinctive() })
 	e.exchange = credential.Exchanger(distinctive)
@@ -113,7 +112,7 @@ func (e *exchanges) inResult(object planfile.Object, distinctive, all []credenti
 				e.inputs[at.Address] = object.Attributes
 			}
 			e.inputs[at.Address] = wire.Put(e.inputs[at.Address], path, exchange(text))
-			e.add(exchanged{at, exchange(text), true})
+			e.add(exchanged{at, exchange(text)})
 		}
 	})
 }

@@ -86,27 +86,11 @@ func dataBlock(s *login.Source, arguments value.Object) []byte {
 	body := value.Object{"provider": s.ProviderArgument}
 	for name, argument := range arguments {
 		if argument != nil {
-			body[name] = asConstant(argument)
+			body[name] = argument
 		}
 	}
 	file, _ := json.Marshal(value.Object{"data": value.Object{s.Type: value.Object{mintName: body}}}) // known values are JSON's own types
-	return file
-}
-
-// asConstant keeps text from being read as a template, as each string and key in a JSON configuration is.
-func asConstant(v value.Value) value.Value {
-	switch v := v.(type) {
-	case string:
-		return config.Escape(v)
-	case value.Object:
-		escaped := make(value.Object, len(v))
-		for key, element := range v {
-			escaped[config.Escape(key)] = asConstant(element)
-		}
-		return escaped
-	default:
-		return value.Map(v, func(_ string, element value.Value) value.Value { return asConstant(element) })
-	}
+	return []byte(config.Escape(string(file)))                                                        // or each string and key would be read as a template
 }
 
 // ReadMinted returns the credentials in the state that a minting plan wrote, or in what show -json makes

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/tfreplan/tfreplan/internal/wire"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
@@ -65,10 +67,14 @@ func (e *Engine) backendEnvironment(plan *planfile.Plan, command string) ([]stri
 // privateDataDir returns a new data directory that is initialised for the given backend.
 // It links to the providers and modules that init has fetched.
 func (e *Engine) privateDataDir(backend planfile.Backend) (string, error) {
-	initialised, err := withBackendConfig(e.dataFile(backendFile), backend.Config)
-	if err != nil {
-		return "", err
+	// All settings are replaced, so that no credential of another project is left. The file's hash
+	// stays valid, since it covers only the backend block and not what -backend-config added.
+	var file planfile.Value
+	decoder := json.NewDecoder(bytes.NewReader(e.dataFile(backendFile)))
+	if decoder.UseNumber(); decoder.Decode(&file) != nil {
+		return "", errors.New("another init is changing the directory")
 	}
+	initialised, _ := json.Marshal(wire.Put(file, []string{"backend", "config"}, backend.Config)) // it is made of JSON's own types
 	dir, err := e.NewDir()
 	if err != nil {
 		return "", err
@@ -90,21 +96,4 @@ func (e *Engine) privateDataDir(backend planfile.Backend) (string, error) {
 		}
 	}
 	return dir, err
-}
-
-// withBackendConfig replaces all the settings in a backend file, so that no credential of
-// another project is left. The file's hash stays valid, since it covers only the backend
-// block and not what -backend-config added.
-func withBackendConfig(data []byte, config map[string]planfile.Value) (_ []byte, err error) {
-	var file, backend map[string]json.RawMessage
-	if err := errors.Join(json.Unmarshal(data, &file), json.Unmarshal(file["backend"], &backend)); err != nil || backend == nil {
-		return nil, errors.New("another init is changing the directory")
-	}
-	if backend["config"], err = json.Marshal(config); err != nil {
-		return nil, err
-	}
-	if file["backend"], err = json.Marshal(backend); err != nil {
-		return nil, err
-	}
-	return json.Marshal(file)
 }

@@ -5,30 +5,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/natefinch/atomic"
 
+	"github.com/tfreplan/tfreplan/internal/config"
 	"github.com/tfreplan/tfreplan/internal/encryption"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
 // encryptionSettings returns the directory's, with a key of the run's own. See package encryption.
 func (e *Engine) encryptionSettings(own encryption.Key) encryption.Settings {
-	sources := map[string][]byte{}
-	for _, extension := range []string{".tf", ".tofu", ".tf.json", ".tofu.json"} {
-		paths, _ := fs.Glob(os.DirFS(e.Dir), "[^.]*"+extension) // the pattern is valid
-		for _, name := range paths {
-			sources[name], _ = os.ReadFile(e.Resolve(name)) // OpenTofu reports a file that it cannot read
-			if strings.HasPrefix(extension, ".tofu") {
-				delete(sources, strings.TrimSuffix(name, extension)+strings.Replace(extension, ".tofu", ".tf", 1))
-			}
-		}
-	}
-	return encryption.Load(sources, os.Getenv("TF_ENCRYPTION"), e.Self, own)
+	return encryption.Load(config.Sources(os.DirFS(e.Dir), true), os.Getenv("TF_ENCRYPTION"), e.Self, own)
 }
 
 // decrypt opens an encrypted plan. made has the program and the variables for it, as far as they are known.
@@ -52,12 +41,12 @@ func (e *Engine) decrypt(ctx context.Context, made *planfile.Plan, saved *savedP
 	return err
 }
 
-// writeVariableFile writes a private file of variables. Those of an encrypted plan, such as its passphrase, stay in memory.
-func (e *Engine) writeVariableFile(pattern string, content []byte) (string, error) {
-	if !e.encrypted {
-		return e.writeScratch(pattern, content)
+// writeVariableFile writes a private file of variables. Those of an encrypted plan, such as its passphrase, stay in memory where the system allows.
+func (e *Engine) writeVariableFile(content string) (string, error) {
+	if e.encrypted {
+		return e.writeInMemory("*.tfvars", []byte(content))
 	}
-	return e.writeInMemory(pattern, content)
+	return e.writeScratch("*.tfvars", []byte(content))
 }
 
 // Replace puts other content into the file that a plan was opened from, whole or not at all, and encrypted as that was.

@@ -2,13 +2,11 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -39,7 +37,7 @@ type Config struct {
 	// RefreshVars are the values that take the place of the plan's in a re-plan.
 	RefreshVars map[string]string
 	// Variables are the -var and -var-file of the command line, in their order.
-	Variables []Assignment
+	Variables []Argument
 	// Named are the values that the user has called credentials. Each plan that is read gets them.
 	Named planfile.Named
 	// Installer is nil if nothing may be downloaded.
@@ -53,17 +51,15 @@ type Engine struct {
 	Config
 	// ambient holds what is harmless in TF_CLI_ARGS and its kin, by variable.
 	ambient map[string]Flags
-	// dropped holds the rest of their arguments.
-	dropped map[string][]string
+	// dropped holds the rest of the arguments that an apply would get from them.
+	dropped []Argument
 
 	mu       sync.Mutex
 	scratch  string
 	files    map[*planfile.Plan]*savedPlan
 	programs map[release]string
 	kept     func() map[string]string
-	// unrestored are the files that a re-plan overwrote and that could not be put back.
-	unrestored []output
-	running    sync.WaitGroup
+	running  sync.WaitGroup
 	// sweeper removes scratch if tfreplan is killed. It is nil if it has not been started.
 	sweeper    *exec.Cmd
 	hasApplied atomic.Bool
@@ -76,13 +72,14 @@ type Engine struct {
 // New returns an Engine, which must be closed.
 func New(config Config) *Engine {
 	e := &Engine{
-		Config: config, ambient: map[string]Flags{}, dropped: map[string][]string{},
+		Config: config, ambient: map[string]Flags{},
 		files: map[*planfile.Plan]*savedPlan{}, programs: map[release]string{}, kept: func() map[string]string { return nil },
 	}
-	for _, entry := range os.Environ() {
-		if name, text, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "TF_CLI_ARGS") {
-			words, _ := shellwords.Parse(text) // as Terraform splits it; that reports an unclosed quote itself
-			e.ambient[name], e.dropped[name] = ParseFlags(words)
+	for _, name := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_apply", "TF_CLI_ARGS_plan"} {
+		words, _ := shellwords.Parse(os.Getenv(name)) // as Terraform splits it; that reports an unclosed quote itself
+		flags, rest := ParseFlags(words)
+		if e.ambient[name] = flags; name != "TF_CLI_ARGS_plan" {
+			e.dropped = append(e.dropped, rest...)
 		}
 	}
 	return e
@@ -125,7 +122,7 @@ func (e *Engine) Replan(ctx context.Context, request *planfile.Plan, out Output)
 			args = append(args, "-replace="+change.Address)
 		}
 	}
-	j, err := e.job(ctx, request, args)
+	j, err := e.job(ctx, request, args, "")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -135,15 +132,11 @@ func (e *Engine) Replan(ctx context.Context, request *planfile.Plan, out Output)
 	if j.Outputs, err = e.copyOutputs(e.kept()); err != nil {
 		return nil, nil, err
 	}
-	if err := errors.Join(e.runToEnd(ctx, j, out), e.restore(j.Outputs)); err != nil {
+	if err := errors.Join(e.runToEnd(ctx, j, out), putBack(j.Outputs)); err != nil {
 		errored, _, _ := e.adopt(ctx, request, path) // from 1.4, Terraform saves what it had planned by then
 		return errored, nil, err
 	}
-	fresh, parts, err := e.adopt(ctx, request, path)
-	if err != nil {
-		return nil, nil, err
-	}
-	return fresh, parts, sameEphemeralVariables(request, fresh)
+	return e.adopt(ctx, request, path)
 }
 
 func hidesErrors(plan *planfile.Plan, used planfile.Provider) bool {
@@ -191,43 +184,11 @@ func (e *Engine) runToEnd(ctx context.Context, j job, out Output) error {
 	return err
 }
 
-// sameEphemeralVariables holds a re-plan to the rule that Terraform has for an apply: just the
-// ephemeral variables that were set for the plan must be set. A re-plan alone would use a
-// default in silence. OpenTofu has no such rule.
-func sameEphemeralVariables(approved, fresh *planfile.Plan) error {
-	var faults []string
-	for _, name := range slices.Sorted(maps.Keys(approved.Variables)) {
-		now, declared := fresh.Variables[name]
-		switch then := approved.Variables[name]; {
-		case !declared || !now.Ephemeral || then.SetForPlan == now.SetForPlan: // an edited declaration is drift
-		case then.SetForPlan:
-			faults = append(faults, fmt.Sprintf("The ephemeral variable %q was set for the plan, and so must be set for the apply.", name))
-		case then.Ephemeral:
-			faults = append(faults, fmt.Sprintf("The ephemeral variable %q was not set for the plan, and so must not be set for the apply.", name))
-		}
-	}
-	if len(faults) == 0 {
-		return nil
-	}
-	return errors.New(strings.Join(faults, " "))
-}
-
 func repeat(args []string, flag string, values []string) []string {
 	for _, value := range values {
 		args = append(args, flag+value)
 	}
 	return args
-}
-
-// afterWarnings returns a command's output from the line on which its JSON starts.
-func afterWarnings(printed []byte) []byte {
-	for line := range bytes.Lines(printed) {
-		if line[0] == '{' {
-			break
-		}
-		printed = printed[len(line):]
-	}
-	return printed
 }
 
 func atLeast(version, least string) bool {

@@ -31,7 +31,7 @@ func TestVariablesGoIntoFilesAndAreKnownAsSecrets(t *testing.T) {
 	}
 	t.Setenv("TF_CLI_ARGS_apply", `-no-color -var 'password=hunter "${2}"' -var-file=a.tfvars.json`)
 	plan := &planfile.Plan{Version: "1.15.5", Variables: map[string]planfile.Variable{"password": {Ephemeral: true}, "keys": {Ephemeral: true, Structured: true}, "size": {}}}
-	e := New(Config{Dir: dir, Variables: []Assignment{{Text: `keys=["one"]`}}})
+	e := New(Config{Dir: dir, Variables: []Argument{{"var", `keys=["one"]`}}})
 	t.Cleanup(func() { _ = e.Close() })
 	args, err := e.variableArguments(plan, "apply")
 	if text := strings.Join(args, " "); err != nil || len(args) != 3 || strings.Contains(text, "hunter") || args[1] != "-var-file=a.tfvars.json" {
@@ -44,7 +44,7 @@ func TestVariablesGoIntoFilesAndAreKnownAsSecrets(t *testing.T) {
 
 func TestAnotherStateFileCannotBeDroppedInSilence(t *testing.T) {
 	t.Setenv("TF_CLI_ARGS_apply", "-state-out other.tfstate")
-	if err := New(Config{}).checkDropped(); err == nil {
+	if err := New(Config{}).Prepare(t.Context(), &planfile.Plan{}); err == nil || !strings.Contains(err.Error(), "-state-out") {
 		t.Error("it was dropped")
 	}
 }

@@ -24,8 +24,6 @@ type savedPlan struct {
 	// stored is the file as it was, and data the same without encryption. lock encrypts a copy in the same way.
 	stored, data []byte
 	lock         *encryption.Lock
-	// path is that of a private file with those bytes. It is empty until Terraform needs one.
-	path string
 }
 
 // Resolve returns a path that is given relative to the root module, as -chdir has it.
@@ -127,12 +125,12 @@ func (e *Engine) adopt(ctx context.Context, request *planfile.Plan, path string)
 	if _, err := wire.OpenArchive(data); errors.Is(err, wire.ErrNoArchive) && !json.Valid(data) {
 		return nil, nil, fmt.Errorf("the new plan was written only in part, as happens when there is no space left in the temporary directory (%s)", os.TempDir())
 	}
-	saved := &savedPlan{stored: data, path: path}
+	saved := &savedPlan{stored: data}
 	plan, err := e.decode(ctx, request, saved)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot verify the new plan: %w", err)
 	}
-	e.register(plan, &savedPlan{path: path})
+	e.register(plan, &savedPlan{stored: data})
 	parts, err := wire.OpenFresh(saved.data)
 	return plan, parts, err
 }
@@ -154,13 +152,6 @@ func (e *Engine) File(plan *planfile.Plan) []byte { return e.saved(plan).data }
 // SHA256 returns the checksum of the file that it was, as sha256sum prints it.
 func (e *Engine) SHA256(plan *planfile.Plan) string {
 	return fmt.Sprintf("%x", sha256.Sum256(e.saved(plan).stored))
-}
-
-func (e *Engine) materialise(saved *savedPlan) (_ string, err error) {
-	if saved.path == "" {
-		saved.path, err = e.writeScratch("approved-*.plan", saved.stored)
-	}
-	return saved.path, err
 }
 
 // writeScratch writes a new file in the private directory. No name ends in .tfplan,
@@ -208,21 +199,11 @@ func (e *Engine) Close() error {
 	e.mu.Unlock()
 	e.running.Wait()
 	defer endSweeper(e.sweeper)
-	unrestored := e.restore(nil)
 	if err := os.RemoveAll(e.scratch); err != nil {
-		return errors.Join(unrestored, fmt.Errorf("cannot remove temporary files, which hold secrets: %w", err))
+		return fmt.Errorf("cannot remove temporary files, which hold secrets: %w", err)
 	}
-	return unrestored
+	return nil
 }
 
-// Abandon is Close for a process that has to exit at once. A command that is running is left to
-// its supervisor, and the private directory to the sweeper. It reports whether any apply was started.
-func (e *Engine) Abandon() (hasApplied bool) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.closed = true
-	if e.sweeper == nil {
-		_ = os.RemoveAll(e.scratch) // there is no time to report a failure
-	}
-	return e.hasApplied.Load()
-}
+// HasApplied reports whether any apply was started.
+func (e *Engine) HasApplied() bool { return e.hasApplied.Load() }

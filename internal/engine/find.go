@@ -3,6 +3,7 @@ package engine
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -45,8 +46,8 @@ var oldest = map[planfile.Tool]string{planfile.Terraform: "1.3", planfile.OpenTo
 
 // Prepare finds or installs the program that made a plan.
 func (e *Engine) Prepare(ctx context.Context, plan *planfile.Plan) error {
-	if err := e.checkDropped(); err != nil {
-		return err
+	if slices.ContainsFunc(e.dropped, func(a Argument) bool { return a.Name == "state" || a.Name == "state-out" }) { // these cannot be dropped in silence
+		return errors.New("TF_CLI_ARGS or TF_CLI_ARGS_apply has -state or -state-out, which tfreplan does not support. Name the state's file in a `backend \"local\"` block")
 	}
 	if !IsVersion(plan.Version) {
 		return fmt.Errorf("the plan says that version %.40q made it, which is not a version", plan.Version)

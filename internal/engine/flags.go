@@ -3,8 +3,37 @@ package engine
 import (
 	"flag"
 	"maps"
+	"slices"
 	"strings"
 )
+
+// Argument is a flag of Terraform's with its value or, if it has no Name, an operand.
+type Argument struct{ Name, Value string }
+
+// valueFlags take the next word as their value, as in `-target aws_eks_cluster.main`.
+var valueFlags = []string{
+	"var", "var-file", "target", "target-file", "exclude", "exclude-file", "replace", "invoke",
+	"lock-timeout", "parallelism", "out", "state", "state-out", "backup", "json-into", "deprecation",
+}
+
+// Split reads the words of a command line as Terraform does.
+func Split(words []string) (all []Argument) {
+	for i := 0; i < len(words); i++ {
+		name, text, hasValue := strings.Cut(strings.TrimLeft(words[i], "-"), "=")
+		switch {
+		case !strings.HasPrefix(words[i], "-"):
+			name, text = "", words[i]
+		case hasValue:
+		case slices.Contains(valueFlags, name) && i+1 < len(words):
+			i++
+			text = words[i]
+		default:
+			text = "true"
+		}
+		all = append(all, Argument{name, text})
+	}
+	return all
+}
 
 // Flags are those of Terraform's apply flags that cannot change what is applied, by name.
 type Flags map[string]string
@@ -21,26 +50,13 @@ func harmless() *flag.FlagSet {
 }
 
 // ParseFlags picks the harmless flags out of Terraform's arguments, and returns the rest.
-func ParseFlags(args []string) (flags Flags, rest []string) {
+func ParseFlags(words []string) (flags Flags, rest []Argument) {
 	flags, set := Flags{}, harmless()
-	for i := 0; i < len(args); i++ {
-		name, text, hasValue := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(args[i], "-"), "-"), "=")
-		known := set.Lookup(name)
-		if known == nil || !strings.HasPrefix(args[i], "-") {
-			rest = append(rest, args[i])
-			continue
-		}
-		if isBool := known.DefValue == "false"; !hasValue && isBool {
-			text = "true"
-		} else if !hasValue && i+1 < len(args) {
-			i++
-			text = args[i]
-		}
-		err := known.Value.Set(text)
-		if count, isCount := known.Value.(flag.Getter).Get().(int); err != nil || isCount && count < 1 {
-			rest = append(rest, "-"+name+"="+text)
+	for _, a := range Split(words) {
+		if set.Set(a.Name, a.Value) != nil || a.Name == "parallelism" && set.Lookup(a.Name).Value.(flag.Getter).Get().(int) < 1 {
+			rest = append(rest, a)
 		} else {
-			flags[name] = known.Value.String()
+			flags[a.Name] = set.Lookup(a.Name).Value.String()
 		}
 	}
 	return flags, rest

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 )
 
 // IsSelf reports whether a program, given by name or path, is this very executable.
@@ -23,21 +24,16 @@ func SameFile(a, b string) bool {
 	return err == nil && otherErr == nil && os.SameFile(first, second)
 }
 
-// HandOver runs Terraform or OpenTofu with the given arguments, as if it had been started
-// in tfreplan's place, and returns its exit code. binary names the program. If it is
-// empty, the program is whichever of the two is on PATH.
-func HandOver(binary string, args []string) (exitCode int, err error) {
-	path, err := wrappedProgram(binary)
-	if err != nil {
-		return 0, err
+// Become has the program take over our process, and with it the terminal, the signals and the exit code.
+// It returns if that fails, as it always does on Windows. RunInPlace then does the job, or says why it cannot.
+func Become(binary string, args []string) {
+	if path, err := wrappedProgram(binary); err == nil {
+		_ = syscall.Exec(path, append([]string{path}, args...), os.Environ())
 	}
-	if exitCode, err = replaceProcess(path, args); err != nil {
-		return 0, fmt.Errorf("cannot run %s: %w", path, err)
-	}
-	return exitCode, nil
 }
 
-// RunInPlace is HandOver for a caller who has more to do afterwards. The end of the context gives the program one interrupt.
+// RunInPlace runs Terraform or OpenTofu with the given arguments, and returns its exit code. binary names the program.
+// If it is empty, the program is whichever of the two is on PATH. The end of the context gives the program one interrupt.
 func RunInPlace(ctx context.Context, binary string, args []string) (exitCode int, err error) {
 	path, err := wrappedProgram(binary)
 	if err != nil {

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// writeInMemory returns the path of a file that is on no disk, and that ends with this process. OpenTofu tells JSON by its content there.
+// writeInMemory returns the path of a file that is on no disk, and that ends with this process.
 func (e *Engine) writeInMemory(_ string, content []byte) (string, error) {
 	fd, err := unix.MemfdCreate("variables", unix.MFD_CLOEXEC)
 	path := fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), fd)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"os"
 
 	"github.com/tfreplan/tfreplan/internal/encryption"
@@ -51,7 +50,8 @@ func (e *Engine) Mint(ctx context.Context, from *planfile.Plan, minting MintingP
 	if e.saved(from).lock != nil {
 		env = e.encryptionSettings(own).OwnState()
 	}
-	if err := e.runUnseen(ctx, from, []string{"apply", "-json", "-input=false", "-lock=false"}, path, env, out.Stdout(), out.Stderr()); err != nil {
+	printed, err := e.ask(ctx, from, []string{"apply", "-json", "-input=false", "-lock=false"}, path, env, out.Stderr())
+	if _, _ = out.Stdout().Write(printed); err != nil {
 		return nil, err
 	}
 	if state, err = os.ReadFile(statePath); err != nil || !bytes.Contains(state, []byte(`"encrypted_data"`)) {
@@ -61,19 +61,5 @@ func (e *Engine) Mint(ctx context.Context, from *planfile.Plan, minting MintingP
 		return state, err
 	}
 	// OpenTofu has encrypted it as it does the real state, and only OpenTofu can open it.
-	var shown bytes.Buffer
-	err = e.runUnseen(ctx, from, []string{"show", "-json"}, statePath, nil, &shown, out.Stderr())
-	return afterWarnings(shown.Bytes()), err
-}
-
-// runUnseen runs a command of a mint.
-func (e *Engine) runUnseen(ctx context.Context, plan *planfile.Plan, args []string, file string, env []string, stdout, stderr io.Writer) error {
-	j, err := e.job(ctx, plan, args, file)
-	if err != nil {
-		return err
-	}
-	// A log of the mint would be mixed into the apply's, and would hold the new token.
-	j.Kill, j.Env = true, append(append(j.Env, env...), "TF_LOG=", "TF_LOG_CORE=", "TF_LOG_PROVIDER=", "TF_LOG_PATH=", "CHECKPOINT_DISABLE=1")
-	j.Errored = e.Resolve(erroredName) // a mint's state must not be left for someone to push
-	return e.start(ctx, j, stdout, stderr)
+	return e.ask(ctx, from, []string{"show", "-json"}, statePath, nil, out.Stderr())
 }

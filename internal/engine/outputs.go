@@ -52,18 +52,6 @@ func (e *Engine) copyOutputs(kept map[string]string) (copies []output, err error
 	return copies, nil
 }
 
-// restore puts outputs back, along with any for which that failed earlier.
-func (e *Engine) restore(outputs []output) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.unrestored = append(outputs, e.unrestored...)
-	err := putBack(e.unrestored)
-	if err == nil {
-		e.unrestored = nil
-	}
-	return err
-}
-
 // putBack writes the outputs whose file differs from the copy. One that now has the approved
 // content does not count: an apply job may start without the zip, and get it from the re-plan.
 func putBack(outputs []output) (err error) {

@@ -41,8 +41,8 @@ type job struct {
 	stdin io.Reader
 }
 
-// job prepares a command for the program that made a plan. operands come after all flags.
-func (e *Engine) job(ctx context.Context, plan *planfile.Plan, args []string, operands ...string) (job, error) {
+// job prepares a command for the program that made a plan. file, unless it is empty, comes after all flags.
+func (e *Engine) job(ctx context.Context, plan *planfile.Plan, args []string, file string) (job, error) {
 	program, err := e.program(ctx, release{plan.Tool, plan.Version})
 	if err != nil {
 		return job{}, err
@@ -52,7 +52,9 @@ func (e *Engine) job(ctx context.Context, plan *planfile.Plan, args []string, op
 	if err = cmp.Or(err, variablesErr); err != nil {
 		return job{}, err
 	}
-	args = slices.Concat(args, variables, operands)
+	if args = slices.Concat(args, variables); file != "" {
+		args = append(args, file)
+	}
 	e.mu.Lock()
 	j := job{Tool: plan.Tool, Program: program, Args: args, Env: slices.Concat(environment(), backend, []string{"TF_IN_AUTOMATION=1"}), Scratch: e.scratch}
 	e.mu.Unlock()

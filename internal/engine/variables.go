@@ -1,9 +1,6 @@
 package engine
 
 import (
-	"cmp"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -15,12 +12,6 @@ import (
 	"github.com/tfreplan/tfreplan/internal/config"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
-
-// Assignment is one -var or -var-file.
-type Assignment struct {
-	// File is the path of a -var-file. If it is empty, Text is the NAME=VALUE of a -var.
-	File, Text string
-}
 
 // takesVariables reports whether a command of the plan's program needs the variables, and accepts them.
 func takesVariables(plan *planfile.Plan, command string) bool {
@@ -36,55 +27,42 @@ func takesVariables(plan *planfile.Plan, command string) bool {
 
 // variableArguments returns the -var-file arguments of a command. No value is ever in an argument.
 func (e *Engine) variableArguments(plan *planfile.Plan, command string) (args []string, err error) {
-	var own []string
-	if takesVariables(plan, command) && len(plan.Variables) > 0 && !plan.Partial {
-		if own, err = e.writeVariables(plan); err != nil {
+	var all []Argument
+	if command == "apply" || takesVariables(plan, command) {
+		all = e.assignments(plan)
+	}
+	for _, a := range all {
+		if a.Name == "var" {
+			a.Value, err = e.writeVariableFile(asVariableFile(a, plan))
+		}
+		if args = append(args, "-var-file="+a.Value); err != nil {
 			return nil, err
 		}
-	} else if command != "apply" && !takesVariables(plan, command) {
-		return nil, nil
 	}
-	var given []string
-	for _, a := range e.assignments(plan) {
-		path := a.File
-		if path == "" {
-			if path, err = e.writeVariableFile("*.tfvars", []byte(asVariableFile(a.Text, plan))); err != nil {
-				return nil, err
-			}
-		}
-		given = append(given, path)
+	if !takesVariables(plan, command) || len(plan.Variables) == 0 || plan.Partial {
+		return args, nil
 	}
+	own, err := e.writeVariableFile(e.ownVariables(plan))
 	// The last file wins. A re-plan has to have the plan's values, and an apply is left to object to others.
 	if command == "apply" {
-		return repeat(nil, "-var-file=", append(own, given...)), nil
+		return slices.Insert(args, 0, "-var-file="+own), err
 	}
-	return repeat(nil, "-var-file=", append(given, own...)), nil
+	return append(args, "-var-file="+own), err
 }
 
 // assignments returns what the user has set. What TF_CLI_ARGS sets is meant for every command,
 // and counts only where it can be what the plan lacks: an ephemeral variable, or the key to an encrypted plan.
-func (e *Engine) assignments(plan *planfile.Plan) (all []Assignment) {
+func (e *Engine) assignments(plan *planfile.Plan) (all []Argument) {
 	if plan.Version == "" || slices.ContainsFunc(slices.Collect(maps.Values(plan.Variables)), func(v planfile.Variable) bool { return v.Ephemeral }) ||
 		plan.Partial && atLeast(plan.Version, "1.11") {
-		words := slices.Concat(e.dropped["TF_CLI_ARGS"], e.dropped["TF_CLI_ARGS_apply"])
-		for i, word := range words {
-			name, text, joined := strings.Cut(strings.TrimLeft(word, "-"), "=")
-			if !joined && i+1 < len(words) {
-				text = words[i+1]
-			}
-			if name == "var" && word[0] == '-' {
-				all = append(all, Assignment{Text: text})
-			} else if name == "var-file" && word[0] == '-' {
-				all = append(all, Assignment{File: text})
-			}
-		}
+		all = slices.DeleteFunc(slices.Clone(e.dropped), func(a Argument) bool { return a.Name != "var" && a.Name != "var-file" })
 	}
 	return append(all, e.Variables...)
 }
 
 // asVariableFile writes a -var as a line of a .tfvars file. Its value is text, unless the variable has a type that is not primitive.
-func asVariableFile(assignment string, plan *planfile.Plan) string {
-	name, text, _ := strings.Cut(assignment, "=")
+func asVariableFile(a Argument, plan *planfile.Plan) string {
+	name, text, _ := strings.Cut(a.Value, "=")
 	if !plan.Variables[name].Structured {
 		text = address.Quote(text)
 	}
@@ -94,10 +72,10 @@ func asVariableFile(assignment string, plan *planfile.Plan) string {
 // Secrets returns the values that -var and -var-file give to variables which the plan does not hold, or calls sensitive.
 func (e *Engine) Secrets(plan *planfile.Plan) (secrets []string) {
 	for _, a := range e.assignments(plan) {
-		name, text := "given.tfvars", []byte(asVariableFile(a.Text, plan))
-		if a.File != "" {
-			name = a.File
-			text, _ = os.ReadFile(e.Resolve(a.File)) // Terraform reports a file that it cannot read
+		name, text := "given.tfvars", []byte(asVariableFile(a, plan))
+		if a.Name == "var-file" {
+			name = a.Value
+			text, _ = os.ReadFile(e.Resolve(a.Value)) // Terraform reports a file that it cannot read
 		}
 		files, _ := config.Parse(map[string][]byte{name: text})
 		for _, file := range files {
@@ -116,42 +94,17 @@ func (e *Engine) Secrets(plan *planfile.Plan) (secrets []string) {
 	return secrets
 }
 
-// writeVariables writes files that set every variable, defaults included: only the last
+// ownVariables returns a file that sets each of a plan's variables, defaults included: only the last
 // -var-file wins over both the environment and *.auto.tfvars.
-func (e *Engine) writeVariables(plan *planfile.Plan) (paths []string, err error) {
-	values, typed := map[string]json.RawMessage{}, ""
+func (e *Engine) ownVariables(plan *planfile.Plan) string {
+	var file strings.Builder
 	for name, variable := range plan.Variables {
-		switch text, refreshed := e.RefreshVars[name]; {
-		case variable.JSON == nil:
-		case refreshed:
-			values[name], _ = json.Marshal(text) // a string always encodes
-		case variable.Typed != "":
-			typed += name + " = " + variable.Typed + "\n"
-		default:
-			values[name] = variable.JSON
+		if text, refreshed := e.RefreshVars[name]; refreshed && variable.Written != "" {
+			variable.Written = address.Quote(text)
+		}
+		if variable.Written != "" {
+			file.WriteString(name + " = " + variable.Written + "\n")
 		}
 	}
-	data, err := json.MarshalIndent(values, "", " ") // an error may quote a line
-	if err != nil {
-		return nil, fmt.Errorf("cannot write the plan's variables: %w", err)
-	}
-	for pattern, content := range map[string][]byte{"*.tfvars.json": data, "*.tfvars": []byte(typed)} {
-		if len(content) > 0 {
-			path, failure := e.writeVariableFile(pattern, content)
-			paths, err = append(paths, path), cmp.Or(err, failure)
-		}
-	}
-	return paths, err
-}
-
-// checkDropped finds an argument in TF_CLI_ARGS that cannot be dropped in silence.
-func (e *Engine) checkDropped() error {
-	for _, source := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_apply"} {
-		for _, word := range e.dropped[source] {
-			if name, _, _ := strings.Cut(strings.TrimLeft(word, "-"), "="); strings.HasPrefix(word, "-") && (name == "state" || name == "state-out") {
-				return fmt.Errorf("%s has -state or -state-out, which tfreplan does not support. Name the state's file in a `backend \"local\"` block", source)
-			}
-		}
-	}
-	return nil
+	return file.String()
 }

@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"io/fs"
 	"maps"
 	"os"
-	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/tfreplan/tfreplan/internal/config"
@@ -69,21 +68,7 @@ func (e *Engine) OnDisk(plan *planfile.Plan) *planfile.Plan {
 		now.Providers[source] = cmp.Or(locked[source], plan.Providers[source])
 	}
 	for key, module := range plan.Modules {
-		entries, err := os.ReadDir(e.Resolve(module.Dir))
-		if err != nil {
-			continue
-		}
-		files := map[string][]byte{}
-		for _, entry := range entries {
-			name := entry.Name()
-			_, inPlan := module.Files[name]
-			shadowed := module.Files[strings.Replace(name, ".tf", ".tofu", 1)] != nil
-			if inPlan || !shadowed && !strings.HasPrefix(name, ".") && path.Ext(strings.TrimSuffix(name, ".json")) == ".tf" {
-				files[name], _ = os.ReadFile(e.Resolve(filepath.Join(module.Dir, name)))
-			}
-		}
-		if len(files) > 0 {
-			module.Files = files
+		if module.Files = config.Sources(os.DirFS(e.Resolve(module.Dir)), plan.Tool == planfile.OpenTofu); len(module.Files) > 0 {
 			now.Modules[key] = module
 		}
 	}
@@ -108,10 +93,12 @@ func (e *Engine) LikelierDir(plan *planfile.Plan, planPath string) string {
 	return ""
 }
 
-// Bare reports whether the directory has neither configuration nor anything from init.
+// Configured reports whether the directory has any configuration.
+func (c Config) Configured() bool { return len(config.Sources(os.DirFS(c.Dir), true)) > 0 }
+
+// Bare reports whether the directory has neither configuration, nor a state, nor anything from init.
 func (e *Engine) Bare() bool {
-	entries, _ := os.ReadDir(e.Dir)
-	return os.Getenv("TF_DATA_DIR") == "" && !slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
-		return strings.HasPrefix(entry.Name(), ".terraform") || slices.Contains([]string{".tf", ".tofu", ".tfstate"}, path.Ext(strings.TrimSuffix(entry.Name(), ".json")))
-	})
+	states, _ := fs.Glob(os.DirFS(e.Dir), "*.tfstate") // the patterns are valid
+	fromInit, _ := fs.Glob(os.DirFS(e.Dir), ".terraform*")
+	return os.Getenv("TF_DATA_DIR") == "" && !e.Configured() && len(states)+len(fromInit) == 0
 }

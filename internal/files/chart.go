@@ -3,7 +3,6 @@ package files
 import (
 	"archive/tar"
 	"compress/gzip"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,9 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	yaml "github.com/zclconf/go-cty-yaml"
-	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
+	"go.yaml.in/yaml/v3"
 	"helm.sh/helm/v4/pkg/ignore"
 
 	"github.com/tfreplan/tfreplan/internal/value"
@@ -24,19 +21,21 @@ import (
 
 const chartFile = "Chart.yaml"
 
-// chartMetadata returns what a chart's Chart.yaml says, or nil.
-func (l *List) chartMetadata(dir string) (metadata value.Value) {
-	text, _ := l.Read(path.Join(dir, chartFile)) // Helm reports one that cannot be read
-	if parsed, err := yaml.Unmarshal(text, cty.DynamicPseudoType); err == nil {
-		encoded, _ := ctyjson.SimpleJSONValue{Value: parsed}.MarshalJSON()
-		_ = json.Unmarshal(encoded, &metadata)
-	}
-	return metadata
+// metadata is what a chart's Chart.yaml says.
+type metadata struct {
+	Version      string
+	Dependencies []struct{ Repository string }
+}
+
+func (l *List) chartMetadata(dir string) (said metadata) {
+	text, _ := l.Read(path.Join(dir, chartFile))
+	_ = yaml.Unmarshal(text, &said) // Helm reports one that cannot be read
+	return said
 }
 
 // doubtVersion notes a local chart whose version is no longer the planned one, on which the provider would fail half way.
 func (l *List) doubtVersion(step planfile.Change, chart *File) {
-	planned, today := value.Text(step.After, "version"), value.Text(l.chartMetadata(chart.Path), "version")
+	planned, today := value.Text(step.After, "version"), l.chartMetadata(chart.Path).Version
 	isOwn := step.Type == "helm_release" && l.relative(value.Text(step.After, "chart")) == chart.Path && !l.config.Sets(step.Address, "version")
 	if isOwn && planned != "" && today != "" && planned != today {
 		l.doubts = append(l.doubts, doubt{file: path.Join(chart.Path, chartFile), step: step.Address, argument: "version"})
@@ -82,9 +81,8 @@ func (l *List) hashChart(dir string, fetchesDependencies bool, hashes map[string
 		return err
 	}
 	err = walk(".")
-	dependencies, _ := value.At(l.chartMetadata(dir), "dependencies").(value.List)
-	for _, dependency := range dependencies {
-		if local, isLocal := strings.CutPrefix(value.Text(dependency, "repository"), "file://"); isLocal && !path.IsAbs(local) {
+	for _, dependency := range l.chartMetadata(dir).Dependencies {
+		if local, isLocal := strings.CutPrefix(dependency.Repository, "file://"); isLocal && !path.IsAbs(local) {
 			err = errors.Join(err, l.hashChart(path.Join(dir, local), fetchesDependencies, hashes))
 		}
 	}

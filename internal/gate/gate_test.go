@@ -50,7 +50,7 @@ func stack(hour int) *planfile.Plan {
 		Modules: fixture.Modules("", configuration), Providers: map[string]string{}, Variables: map[string]planfile.Variable{"size": {Value: "large"}},
 		Backend: planfile.Backend{Config: value.Object{"role": fmt.Sprint(hour)}}, Targets: []string{"module.all"},
 		Outputs:     []planfile.Change{{Address: "output.name", Action: planfile.Create, After: "approved"}},
-		Invocations: []planfile.Invocation{{Address: "action.x_y.z", Trigger: "after_create of helm_release.new", Config: value.Object{"run": "this"}}},
+		Invocations: []planfile.Change{{Action: planfile.Invoke, Address: "action.x_y.z", Trigger: "after_create of helm_release.new", After: value.Object{"run": "this"}}},
 		Changes: []planfile.Change{
 			fixture.Change("helm_release.new", planfile.Create, "null", fmt.Sprintf(`{"name": "app", "sum": "hash", "values": "token: %s"}`, token)),
 			fixture.Change("x_y.scaled", planfile.Update, fmt.Sprintf(`{"id": "s", "max": 1, "size": %d}`, hour), fmt.Sprintf(`{"id": "s", "max": 2, "size": %d}`, hour)),

@@ -115,6 +115,9 @@ func (t Toolset) Setup(dir, path string) ([]string, error) {
 	}, os.WriteFile(config, []byte(mirror), 0o644)
 }
 
+// NoPluginTLS has Terraform talk to its providers in the clear. Making their keys takes a third of a short command's time.
+const NoPluginTLS = "TF_DISABLE_PLUGIN_TLS=1"
+
 var lockedHashes = regexp.MustCompile(`  hashes = \[[^\]]*\]\n`)
 
 // DropHashes takes the hashes out of a directory's lock file, if it has one. With them, each

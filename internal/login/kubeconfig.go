@@ -1,12 +1,9 @@
 package login
 
 import (
-	"encoding/json"
 	"slices"
 
-	yaml "github.com/zclconf/go-cty-yaml"
-	"github.com/zclconf/go-cty/cty"
-	ctyjson "github.com/zclconf/go-cty/cty/json"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/value"
@@ -32,12 +29,7 @@ func (l *Login) inKubeconfig() value.Object {
 	var file struct {
 		Clusters, Users []struct{ Cluster, User map[string]string }
 	}
-	parsed, err := yaml.Standard.Unmarshal([]byte(value.Text(l.Kubeconfig.After, "content")), cty.DynamicPseudoType)
-	if err != nil {
-		return nil
-	}
-	text, _ := ctyjson.SimpleJSONValue{Value: parsed}.MarshalJSON() // with no text, nothing is decoded
-	if json.Unmarshal(text, &file) != nil || len(file.Clusters) != 1 || len(file.Users) != 1 {
+	if yaml.Unmarshal([]byte(value.Text(l.Kubeconfig.After, "content")), &file) != nil || len(file.Clusters) != 1 || len(file.Users) != 1 {
 		return nil
 	}
 	cluster, user := file.Clusters[0].Cluster, file.Users[0].User

@@ -20,8 +20,6 @@ type Writer struct {
 	out      io.Writer
 	scrubber *secret.Scrubber
 
-	// Colour is for terminals.
-	Colour bool
 	// Limit, if set, is how many bytes of progress are shown, and how many of notices.
 	Limit int
 	// OnAnnounce, if set, is called before each line of tfreplan's own.
@@ -115,24 +113,11 @@ func (w *Writer) Control(markup string) {
 	_, _ = io.WriteString(w.out, markup)
 }
 
-// Redirect sends what follows to another stream, with or without colour.
-func (w *Writer) Redirect(out io.Writer, colour bool) {
+// Redirect sends what follows to another stream.
+func (w *Writer) Redirect(out io.Writer) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.out, w.Colour = out, colour
+	w.out = out
 }
 
-var colours = []struct{ prefix, code string }{
-	{"tfreplan: applied", "1;32"}, {"tfreplan: refused", "1;31"}, {"tfreplan: failed", "1;31"}, {"tfreplan: incomplete", "1;31"},
-	{"tfreplan: ", "1"}, {"Error: ", "1;31"}, {"Warning: ", "1;33"}, {detailIndent + "- ", "31"}, {detailIndent + "+ ", "32"},
-}
-
-func (w *Writer) write(line string) {
-	for _, colour := range colours {
-		if w.Colour && strings.HasPrefix(line, colour.prefix) {
-			line = "\x1b[" + colour.code + "m" + line + "\x1b[0m"
-			break
-		}
-	}
-	_, _ = io.WriteString(w.out, line+"\n")
-}
+func (w *Writer) write(line string) { _, _ = io.WriteString(w.out, line+"\n") }

@@ -190,7 +190,7 @@ func (c checker) refuse(ctx context.Context, left rest, result checked) *stop {
 		})
 	}
 	stop := c.drifted(comparison.Differences)
-	stop.advice = slices.Concat(advice.UnusedIgnore(result.opts, comparison), advice.PutOff(source, result.opts.Check), stop.advice)
+	stop.advice = slices.Concat(advice.Unignorable(result.opts, comparison.Differences), advice.PutOff(source, result.opts.Check), stop.advice)
 	// A flag is offered only if it would let this very plan through.
 	passes := func(opts drift.Options) bool {
 		return len(drift.Compare(left.Plan, result.fresh, opts).Differences) == 0

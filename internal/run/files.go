@@ -49,9 +49,6 @@ func (k *keeper) find() *files.List {
 	return list
 }
 
-// changed is for the progress of a run that has applied something.
-func (k *keeper) changed() map[string]string { return k.list.Changed() }
-
 // open takes its turn on the files, and refuses what no re-plan can mend. That comes first, since a re-plan may run an edited program.
 func (k *keeper) open(ctx context.Context) *stop {
 	var err error

@@ -3,9 +3,9 @@ package run
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -74,50 +74,34 @@ func causeOfFailedMint(log *applylog.Log, scrubber *secret.Scrubber, arguments m
 // lendKubeconfigs puts in the place of each kubeconfig that the plan will write its approved content, with new tokens, until
 // takeBack is called. A fresh plan logs in with the file on disk, which has the token of an earlier apply, or is missing.
 func lendKubeconfigs(ctx context.Context, j *job, left rest) (takeBack func()) {
-	undo := map[string]func() error{} // by step
+	lent := map[string]string{} // by path
 	for _, l := range left.survey.Logins() {
-		if l.Kubeconfig == nil || undo[l.Kubeconfig.Address] != nil {
+		if l.Kubeconfig == nil {
 			continue
 		}
 		path, approved := value.Text(l.Kubeconfig.After, "filename"), value.Text(l.Kubeconfig.After, "content")
-		content, err := approved, error(nil)
 		for _, old := range left.survey.IssuedTo(left.survey.SourcesOfStep(*l.Kubeconfig)...) {
-			if source := left.survey.Source(old.Address); source.Obstacle == nil && strings.Contains(content, old.Secret) {
-				minted, mintErr := mint(ctx, j, left.file, source, nil)
-				content, err = credential.Exchanger(credential.Rotations(left.survey.Frozen, minted))(content), errors.Join(err, mintErr)
+			content := cmp.Or(lent[j.Checkout.Resolve(path)], approved)
+			if source := left.survey.Source(old.Address); source.Obstacle != nil || path == "" || !strings.Contains(content, old.Secret) {
+				continue
+			} else if minted, err := mint(ctx, j, left.file, source, nil); err != nil {
+				j.warn("the new plan gets no new token in the file of "+l.Kubeconfig.Address, err)
+			} else {
+				lent[j.Checkout.Resolve(path)] = credential.Exchanger(credential.Rotations(left.survey.Frozen, minted))(content)
 			}
 		}
-		if err == nil && path != "" && content != approved {
-			undo[l.Kubeconfig.Address], err = lend(j.Dir, path, content)
-		}
-		if err != nil {
-			j.warn("the new plan gets no new token in the file of "+l.Kubeconfig.Address, err)
+	}
+	putBack, err := j.Engine.Preserve(slices.Collect(maps.Keys(lent)))
+	for path, content := range lent {
+		if err == nil {
+			err = cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o600))
 		}
 	}
 	return func() {
-		for step, restore := range undo {
-			if err := restore(); err != nil {
-				j.warn("the file of "+step+" could not be put back as it was", err)
-			}
+		if err = errors.Join(err, putBack()); err != nil {
+			j.warn("a kubeconfig could not be lent to the new plan, or put back as it was", err)
 		}
 	}
-}
-
-// lend writes a file that only this user can read. What was there waits beside it, under another name.
-func lend(dir, path, content string) (restore func() error, err error) {
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	aside := path + ".tfreplan-" + rand.Text()
-	if err = os.Rename(path, aside); err == nil {
-		restore = func() error { return os.Rename(aside, path) }
-	} else if restore = func() error { return nil }; errors.Is(err, os.ErrNotExist) {
-		restore, err = func() error { return os.Remove(path) }, os.MkdirAll(filepath.Dir(path), 0o755)
-	}
-	if err != nil {
-		return restore, err
-	}
-	return restore, os.WriteFile(path, []byte(content), 0o600)
 }
 
 // serveTokens answers the plugins of a round's providers until stop is called.

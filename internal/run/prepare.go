@@ -42,8 +42,6 @@ type proposal struct {
 	socket string
 }
 
-func (p *preparer) follows() bool { return len(p.follow) > 0 }
-
 // next returns the copy for the round after last, which is nil before the first.
 func (p *preparer) next(ctx context.Context, last *round) (proposal, *stop) {
 	// After a failure each credential is renewed, since one can be rejected before its time.

@@ -201,7 +201,7 @@ func (w *world) AddSensitivity(_ context.Context, plan *planfile.Plan) error {
 func (w *world) Prepare(context.Context, *planfile.Plan) error { return nil }
 func (w *world) OnDisk(plan *planfile.Plan) *planfile.Plan     { return plan }
 func (w *world) LikelierDir(*planfile.Plan, string) string     { return "" }
-func (w *world) Preserve([]string) (func() error, error)       { return nil, nil }
+func (w *world) Preserve([]string) (func() error, error)       { return func() error { return nil }, nil }
 func (w *world) Keep(func() map[string]string)                 {}
 func (w *world) Bare() bool                                    { return false }
 func (w *world) Print(string)                                  {}

@@ -67,8 +67,6 @@ func (e explainer) stepCause(s pair) cause {
 	switch {
 	case fresh.Tainted && !approved.Tainted:
 		why.text = taintedCause
-	case len(e.edited) > 0:
-		why.text = e.editCause(e.hidden.sources(valueAt(fresh, nil)))
 	case approved.Before != nil && fresh.Before == nil:
 		why.text = "it was deleted " + e.where(approved)
 	case approved.Before == nil && fresh.Before != nil && approved.IsStep():
@@ -88,16 +86,6 @@ func (e explainer) stepCause(s pair) cause {
 	default:
 		return why
 	}
-}
-
-// editCause names the edited file that a value reads, or else the first thing that was edited.
-func (e explainer) editCause(sources []*source) string {
-	for _, s := range sources {
-		if s.kind == readFile && slices.Contains(e.edited, s.address) {
-			return s.address + " changed"
-		}
-	}
-	return e.edited[0] + " changed"
 }
 
 // updateCause looks for a better cause than the one so far in the first values that an update writes.
@@ -122,8 +110,6 @@ func (e explainer) valueCause(f finding) (why cause) {
 	switch {
 	case why.outlook >= once:
 		return why
-	case f.Kind == report.NewValue && len(e.edited) > 0:
-		return cause{e.editCause(nil), once}
 	case recorded || !value.Equal(value.At(a.Before, path...), value.At(fresh.Before, path...)):
 		return cause{"it was changed " + e.where(fresh), once}
 	default:
@@ -182,8 +168,6 @@ func (e explainer) sourcesCause(sources []*source) (why cause) {
 		return why
 	case variable != nil:
 		return cause{variable.address + " has another value", once}
-	case file != nil && len(e.edited) > 0:
-		return cause{e.editCause(sources), once}
 	case firstOf(sources, workingDir) != nil:
 		return cause{"it uses the working directory. If you can, start tfreplan where the plan was started; --dir, like -chdir, does not change path.cwd", always}
 	case file != nil:

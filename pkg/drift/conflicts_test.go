@@ -149,8 +149,8 @@ func TestConflictsOfAProvider(t *testing.T) {
 func TestWhatIsSaidOfDriftThatIsNoConflict(t *testing.T) {
 	edited, invoking := planOf(changes("update")...), planOf(changes("update")...)
 	edited.Changes[0].Before, edited.Changes[0].After = fixture.Value(`{"id": "1", "a": 1, "b": 1}`), fixture.Value(`{"id": "1", "a": 2, "b": 1}`)
-	invoking.Invocations = []planfile.Invocation{{Address: "action.x_y.z", Trigger: "a"}}
-	for want, fresh := range map[string]*planfile.Plan{"has changed since the approval, and keeps its current value": edited, "differs in a new plan": invoking} {
+	invoking.Invocations = []planfile.Change{{Action: planfile.Invoke, Address: "action.x_y.z", Trigger: "a"}}
+	for want, fresh := range map[string]*planfile.Plan{"has changed since the approval, and keeps its current value": edited, "has another step in a new plan (invoke on a)": invoking} {
 		if got := conflicts(planOf(changes("update")...), fresh, drift.Options{}); len(got.Differences) > 0 || messages(got.Tolerated) != want {
 			t.Errorf("got %+v, want %q", got, want)
 		}

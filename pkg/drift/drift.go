@@ -93,11 +93,10 @@ func newComparer(approved, fresh *planfile.Plan, opts Options) comparer {
 // have in common, whose hidden inputs are still to be compared.
 func (c comparer) compare() (findings []finding, matched []pair) {
 	ofSteps, steps := c.compareSteps()
-	ofInvocations, invocations := c.compareInvocations()
 	ofOutputs, outputs := c.compareOutputs()
 	ofReads, reads := c.compareReads()
-	findings = slices.Concat(c.compareSettings(), c.compareConfiguration(), c.compareRecorded(), ofSteps, ofInvocations, ofOutputs, ofReads)
-	return findings, slices.Concat(steps, invocations, outputs, reads)
+	findings = slices.Concat(c.compareSettings(), c.compareConfiguration(), c.compareRecorded(), ofSteps, ofOutputs, ofReads)
+	return findings, slices.Concat(steps, outputs, reads)
 }
 
 // pair is the same object in both plans. Where a plan has no change for it, it has a no-op here.

@@ -16,18 +16,11 @@ import (
 type explainer struct {
 	comparer
 	redactor
-	// edited are the files, modules and providers that differ, which explain much else.
-	edited []string
 }
 
 // explain gives one Difference for each finding.
 func explain(c comparer, findings []finding) report.Comparison {
 	e := explainer{comparer: c, redactor: c.hidden.redactor}
-	for _, f := range findings {
-		if f.Kind == report.Config {
-			e.edited = append(e.edited, f.Address)
-		}
-	}
 	result := report.Comparison{Differences: []report.Difference{}, Tolerated: []report.Difference{}}
 	for _, f := range findings {
 		switch {

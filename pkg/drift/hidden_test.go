@@ -324,7 +324,7 @@ func TestTheUnknownArgumentOfAnAction(t *testing.T) {
 	for argument, flows := range map[string]bool{`data.x.d.v`: true, `"a"`: false} {
 		plan := func(v string) *planfile.Plan {
 			p := withInput("action \"y_do\" \"a\" {\nconfig { input = "+argument+" }\n}", v)
-			p.Invocations = []planfile.Invocation{{Address: "action.y_do.a", Trigger: "-invoke", Provider: fixture.Provider("y"), Config: fixture.Value(`{"input": "?"}`)}}
+			p.Invocations = []planfile.Change{{Action: planfile.Invoke, Address: "action.y_do.a", Trigger: "-invoke", Provider: fixture.Provider("y"), After: fixture.Value(`{"input": "?"}`)}}
 			return p
 		}
 		checkFlow(t, argument, flows, drift.Compare(plan("a"), plan("b"), drift.Options{}).Differences)

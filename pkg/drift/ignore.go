@@ -112,14 +112,11 @@ func (o Options) Unmatched(plan *planfile.Plan, files []string) (texts []string)
 	}
 	// No plan shows a provisioner, but any step may have one.
 	values := map[string][]value.Value{planTimestamp: {nil}}
-	for _, c := range slices.Concat(plan.Changes, plan.Outputs) {
+	for _, c := range slices.Concat(plan.Changes, plan.Outputs, plan.Invocations) {
 		values[c.Address] = append(values[c.Address], c.Before, c.After, value.Object{"provisioner": nil})
 	}
 	for _, object := range plan.State.Objects {
 		values[object.Address] = append(values[object.Address], object.Attributes)
-	}
-	for _, invocation := range plan.Invocations {
-		values[invocation.Address] = []value.Value{invocation.Config}
 	}
 	for name, variable := range plan.Variables {
 		values["var."+name] = []value.Value{variable.Value}

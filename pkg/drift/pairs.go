@@ -2,7 +2,6 @@ package drift
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
@@ -11,11 +10,13 @@ import (
 func pairSteps(approved, fresh []planfile.Change) (pairs []pair) {
 	byName := func(changes []planfile.Change) map[string]*planfile.Change {
 		named := make(map[string]*planfile.Change, len(changes))
-		for i := range changes {
-			if name := changes[i].Name(); !changes[i].Data && named[name] == nil {
+		for i, change := range changes {
+			name := change.Name() + change.Trigger
+			for named[name] != nil { // one event can invoke an action twice
+				name += " again"
+			}
+			if !change.Data {
 				named[name] = &changes[i]
-			} else if !changes[i].Data {
-				named[fmt.Sprint(name, " ", i)] = &changes[i]
 			}
 		}
 		return named

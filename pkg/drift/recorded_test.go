@@ -67,15 +67,16 @@ var mayDiffer = map[string]string{
 	`^\.State\.Objects`:                  "counts where it flows into a step or a hidden input",
 	`^\.Named\.`:                         "is the user's word, and not read from the plan",
 	`^\.Refreshed`:                       "is written only by a refresh-only plan",
-	`^\.Variables\[\w+\]\.(JSON|Default|SetForPlan|Typed|Structured)`: "says how the Value was given",
-	`^\.Variables\[\w+\]\.Ephemeral`:                                  "follows from the configuration",
-	`^\.Modules\[\w*\]\.Dir$`:                                         "says where the files lie, and the files are compared",
-	`\]\.Type$|\.Provider\.Source$`:                                   "is a part of an address, which is compared",
-	`\.(ReplaceRequested|Tainted|ForcedBy)$`:                          "is the reason for a replace, and the replace is compared",
-	`^\.Outputs\[0\]\.(Before|Action)$`:                               "only an output's new value is written",
-	`^\.Outputs\[0\]\.(MovedFrom|Import|Provider)`:                    "no output has one",
-	`^\.Backend\.Config\[token\]`:                                     "a backend's login may rotate",
-	`^\.Changes\[1\]\.Before$`:                                        "a create overwrites nothing",
+	`^\.Variables\[\w+\]\.(Written|Structured)`:    "says how the Value was given",
+	`^\.Variables\[\w+\]\.Ephemeral`:               "follows from the configuration",
+	`^\.Modules\[\w*\]\.Dir$`:                      "says where the files lie, and the files are compared",
+	`\]\.Type$|\.Provider\.Source$`:                "is a part of an address, which is compared",
+	`\.(ReplaceRequested|Tainted|ForcedBy)$`:       "is the reason for a replace, and the replace is compared",
+	`^\.Outputs\[0\]\.(Before|Action)$`:            "only an output's new value is written",
+	`^\.Outputs\[0\]\.(MovedFrom|Import|Provider)`: "no output has one",
+	`^\.Invocations\[0\]\.Before$`:                 "no invocation has one",
+	`^\.Backend\.Config\[token\]`:                  "a backend's login may rotate",
+	`^\.Changes\[1\]\.Before$`:                     "a create overwrites nothing",
 }
 
 // planWithEveryField is a recorded plan, with an example of each thing that it lacks.
@@ -85,7 +86,7 @@ func planWithEveryField(t *testing.T) *planfile.Plan {
 		fixture.Change("x_y.updated", planfile.Update, `{"a": "old"}`, `{"a": "new"}`),
 		fixture.Change("x_y.created", planfile.Create, "null", `{"a": ["b"]}`),
 	}
-	plan.Invocations = []planfile.Invocation{{Address: "action.x_y.z", Trigger: "-invoke", Provider: fixture.Provider("x"), Config: "a"}}
+	plan.Invocations = []planfile.Change{{Action: planfile.Invoke, Address: "action.x_y.z", Trigger: "-invoke", Provider: fixture.Provider("x"), After: "a"}}
 	plan.Providers = map[string]string{fixture.Provider("x").Source: "1.0.0"}
 	plan.Unrecognised = map[string][]byte{"field 99": {1}}
 	plan.Backend.Config = map[string]planfile.Value{"path": "a", "token": "b"}

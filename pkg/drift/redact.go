@@ -1,11 +1,11 @@
 package drift
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 	"sync"
 
+	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/credential"
 	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -18,18 +18,18 @@ import (
 // What Terraform's own plan prints in clear is shown in clear, such as an AMI that a module has
 // passed through nonsensitive(). The exceptions are credentials, which Terraform may not know
 // as such, and the copies of a secret that a provider makes without marking them.
-type redactor struct {
-	// everywhere returns the secrets that are hidden in any object.
-	everywhere func() *secret.Scrubber
-	// own caches the secrets of each object, which are hidden in that object's other attributes.
-	own map[pair]*secret.Scrubber
-}
+type redactor struct{ secrets func() *secret.Scrubber }
 
 func newRedactor(p plans) redactor {
-	return redactor{own: map[pair]*secret.Scrubber{}, everywhere: sync.OnceValue(func() *secret.Scrubber {
+	return redactor{sync.OnceValue(func() *secret.Scrubber {
 		scrubber := &secret.Scrubber{}
 		for _, plan := range []*planfile.Plan{p.approved, p.fresh} {
-			scrubber.Learn(secretsThatTravel(plan))
+			// A data source's secrets, and those of variables, turn up unmarked only where someone has called nonsensitive().
+			marked := &planfile.Plan{Backend: plan.Backend, Changes: plan.Changes, Outputs: plan.Outputs}
+			if eval.Load(plan).ModulesWith("nonsensitive(") == nil {
+				marked.Variables = plan.Variables
+			}
+			scrubber.Learn(marked)
 			for _, found := range credential.Find(plan) {
 				scrubber.LearnCredential(found.Secret)
 			}
@@ -41,40 +41,14 @@ func newRedactor(p plans) redactor {
 	})}
 }
 
-// secretsThatTravel returns the parts of a plan whose secrets can turn up unmarked in other objects
-// without anyone meaning them to. Those are the objects that make unmarked copies, the backend,
-// and the sensitive variables of a configuration that never calls nonsensitive().
-func secretsThatTravel(plan *planfile.Plan) *planfile.Plan {
-	part := &planfile.Plan{Backend: plan.Backend, Variables: plan.Variables}
-	for _, module := range plan.Modules {
-		for _, text := range module.Files {
-			if bytes.Contains(text, []byte("nonsensitive(")) {
-				part.Variables = nil
-			}
-		}
-	}
-	for _, change := range plan.Changes {
-		if unmarkedCopies[change.Type] != nil {
-			part.Changes = append(part.Changes, change)
-		}
-	}
-	return part
-}
-
-// holdsSecret reports whether a text from one of a pair's values has a secret in it.
-func (r redactor) holdsSecret(p pair, text string) bool {
-	if r.own[p] == nil {
-		r.own[p] = &secret.Scrubber{}
-		a, f := *p.approved, *p.fresh
-		a.Sensitive, f.Sensitive = sensitivePaths(p), sensitivePaths(p)
-		r.own[p].Learn(&planfile.Plan{Changes: []planfile.Change{a, f}})
-	}
-	return r.everywhere().MaskAll(text) != text || r.own[p].MaskAll(text) != text
-}
+func (r redactor) holdsSecret(text string) bool { return r.secrets().MaskAll(text) != text }
 
 // sensitivePaths returns the paths of a pair whose values and keys are not shown.
 // A path that is sensitive in either plan is hidden in both.
 func sensitivePaths(p pair) []value.Path {
+	if p.approved.Action == planfile.Invoke || p.fresh.Action == planfile.Invoke {
+		return []value.Path{{}} // no mask says which arguments the action's schema marks
+	}
 	paths := slices.Concat(p.approved.Sensitive, p.fresh.Sensitive)
 	if len(paths) > 0 {
 		for _, name := range slices.Concat(unmarkedCopies[p.approved.Type], unmarkedCopies[p.fresh.Type]) {
@@ -84,24 +58,14 @@ func sensitivePaths(p pair) []value.Path {
 	return paths
 }
 
-// visible returns as much of a path into a pair's values as may be named, since keys can be secret too.
-func (r redactor) visible(p pair, path value.Path) value.Path {
-	return cutPath(path, sensitivePaths(p), func(key string) bool { return r.holdsSecret(p, key) })
-}
+// visible is cut for a path into a pair's values.
+func (r redactor) visible(p pair, path value.Path) value.Path { return r.cut(path, sensitivePaths(p)) }
 
-// cut is visible for a path into an input, such as a data source's result.
+// cut returns as much of a path as may be named, since keys can be secret too.
 func (r redactor) cut(path value.Path, sensitive []value.Path) value.Path {
-	return cutPath(path, sensitive, func(key string) bool { return r.everywhere().MaskAll(key) != key })
-}
-
-func cutPath(path value.Path, sensitive []value.Path, isSecret func(key string) bool) value.Path {
-	for _, prefix := range sensitive {
-		if value.HasPrefix(path, prefix) {
-			path = path[:len(prefix)]
-		}
-	}
-	for i, key := range path {
-		if len(key) >= credential.MinLength && isSecret(key) {
+	for i := range path {
+		isInside := slices.ContainsFunc(sensitive, func(prefix value.Path) bool { return value.HasPrefix(path[:i], prefix) })
+		if isInside || len(path[i]) >= credential.MinLength && r.holdsSecret(path[i]) {
 			return path[:i]
 		}
 	}
@@ -114,8 +78,10 @@ func (r redactor) mayShow(p pair, d delta) bool {
 	var holds func(part value.Value) bool
 	holds = func(part value.Value) bool {
 		number, _ := part.(json.Number)
-		return r.holdsSecret(p, value.Text(part)+number.String()) ||
-			slices.ContainsFunc(value.Keys(part), func(key string) bool { return r.holdsSecret(p, key) || holds(value.At(part, key)) })
+		return r.holdsSecret(value.Text(part)+number.String()) ||
+			slices.ContainsFunc(value.Keys(part), func(key string) bool {
+				return !value.IsIndex(key) && r.holdsSecret(key) || holds(value.At(part, key))
+			})
 	}
 	return !slices.ContainsFunc(sensitivePaths(p), overlaps) && !holds(d.approved) && !holds(d.fresh)
 }

@@ -38,19 +38,15 @@ func (c comparer) compareSettings() []finding {
 	}
 	for _, name := range allKeys(a.Unrecognised, f.Unrecognised) {
 		if !bytes.Equal(a.Unrecognised[name], f.Unrecognised[name]) {
-			findings = append(findings, unrecognised("plan", name))
+			found := drifted(report.Unverifiable, "plan", "differs in a part of the plan format that this tfreplan does not know").because("the format is newer than this tfreplan")
+			found.Path = name
+			findings = append(findings, found)
 		}
 	}
 	for _, r := range slices.CompactFunc(slices.Clone(c.logins.all), func(a, b credential.Rotation) bool { return a.Old.Address == b.Old.Address }) {
 		findings = append(findings, tolerate(report.Rotated, r.Old.Address, "gave a new credential"))
 	}
 	return findings
-}
-
-func unrecognised(address, part string) finding {
-	f := drifted(report.Unverifiable, address, "differs in a part of the plan format that this tfreplan does not know")
-	f.Path = part
-	return f.because("the format is newer than this tfreplan")
 }
 
 // flags returns the flags of `terraform plan` that both plans must have been made with, in order.

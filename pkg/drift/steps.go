@@ -1,7 +1,6 @@
 package drift
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -14,7 +13,7 @@ import (
 // compareSteps holds each fresh step to the approved one for the same object.
 func (c comparer) compareSteps() (findings []finding, matched []pair) {
 	stored := objectsOf(c.fresh.State)
-	for _, s := range pairSteps(c.approved.Changes, c.fresh.Changes) {
+	for _, s := range slices.Concat(pairSteps(c.approved.Changes, c.fresh.Changes), pairSteps(c.approved.Invocations, c.fresh.Invocations)) {
 		_, exists := stored[s.approved.Address]
 		switch acts := s.approved.Action == planfile.Update || s.approved.Action.Deletes(); {
 		case !s.approved.IsStep() && !s.fresh.IsStep():
@@ -93,14 +92,11 @@ func (c comparer) onlyRotates(change *planfile.Change) (rotates bool) {
 // compareSameAction compares all but the action of a step.
 func (c comparer) compareSameAction(s pair) (findings []finding) {
 	a, f := s.approved, s.fresh
-	if !bytes.Equal(a.Unrecognised, f.Unrecognised) {
-		findings = append(findings, unrecognised(f.Name(), ""))
-	}
 	if !value.Equal(a.Import, f.Import) {
 		id := delta{path: value.Path{"id"}, approved: a.Import, fresh: f.Import}
-		return append(findings, drifted(report.StepChanged, f.Address, "would import another object").at(s, id))
+		return []finding{drifted(report.StepChanged, f.Address, "would import another object").at(s, id)}
 	}
-	switch findings = append(findings, c.compareObject(s)...); a.Action {
+	switch findings = c.compareObject(s); a.Action {
 	case planfile.NoOp, planfile.Delete, planfile.Forget: // these write no values
 		return findings
 	case planfile.Update:
@@ -170,8 +166,6 @@ func (c comparer) compareOutputs() (findings []finding, matched []pair) {
 	for _, s := range pairSteps(c.approved.Outputs, c.fresh.Outputs) {
 		switch a, f := s.approved, s.fresh; {
 		case c.opts.isNarrowed() && f.Action == planfile.NoOp && f.After == nil: // it is outside the targets
-		case !bytes.Equal(a.Unrecognised, f.Unrecognised):
-			findings = append(findings, unrecognised(a.Address, ""))
 		case a.Action != planfile.NoOp:
 			findings, matched = append(findings, c.compareNew(s, nil, a.After, f.After)...), append(matched, s)
 		case f.Action != planfile.NoOp:

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/tfreplan/tfreplan/internal/wire"
 )
 
@@ -53,11 +56,8 @@ func notPlan(what string) error {
 
 func describeLookAlike(data []byte) error {
 	data = data[:min(len(data), tellingSize)]
-	// PowerShell's redirection writes UTF-16, and editors add a byte order mark.
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) {
-		data = bytes.ReplaceAll(data[2:], []byte{0}, nil)
-	}
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")))
+	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data) // PowerShell's redirection writes UTF-16
+	data = bytes.TrimSpace(data)
 	if len(data) == 0 {
 		return errors.New("it is empty. Check that the plan step succeeded and that its artifact arrived. " + passInstead)
 	}

@@ -5,7 +5,6 @@
 package planfile
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,10 +28,10 @@ type Plan struct {
 	// Targets, Excludes and Invokes are the arguments of -target, -exclude and -invoke.
 	Targets, Excludes, Invokes []string
 
-	Changes     []Change     // of resources and data sources, no-ops included
-	Refreshed   []Change     // what the refresh found changed outside Terraform
-	Outputs     []Change     // of root outputs, addressed output.NAME
-	Invocations []Invocation // of actions
+	Changes     []Change // of resources and data sources, no-ops included
+	Refreshed   []Change // what the refresh found changed outside Terraform
+	Outputs     []Change // of root outputs, addressed output.NAME
+	Invocations []Change // of actions
 
 	State     State             // as refreshed while planning
 	Modules   map[string]Module // by call path: "" is the root, then "a", "a.b"
@@ -93,16 +92,12 @@ type Backend struct {
 // Variable is a root module variable.
 type Variable struct {
 	Value Value
-	JSON  json.RawMessage // Value as a .tfvars.json file must spell it; nil if Ephemeral
-	// Typed is Value as a .tfvars file must spell it, if it has a type that JSON would lose, such as a list.
-	Typed string
+	// Written is Value as a .tfvars file must spell it. It is empty for one that is Ephemeral.
+	Written string
 	// Structured is set if the declared type is not primitive, so that a -var gives it an expression.
 	Structured bool
 	Sensitive  bool
 	Ephemeral  bool // the plan does not hold its value
-	Default    bool // the plan was not given a value, so Value is the default
-	// SetForPlan says that Terraform was given a value for an Ephemeral variable, and so demands one for the apply.
-	SetForPlan bool
 }
 
 // Action is what a Change does.
@@ -119,6 +114,7 @@ const (
 	CreateThenDelete Action = "create-before-destroy"
 	Forget           Action = "forget"
 	ForgetAndCreate  Action = "forget-and-create"
+	Invoke           Action = "invoke" // one run of an action block
 )
 
 // Creates reports whether the action makes a new object.
@@ -149,26 +145,14 @@ type Change struct {
 	ReplaceRequested bool  // by -replace
 	Tainted          bool  // replaced because it is tainted
 
-	// Unrecognised holds the fields of the change that this package does not know.
-	Unrecognised []byte
+	// Trigger is the resource and event that run an invocation, or "-invoke". After is its configuration.
+	Trigger string
 }
 
 // IsStep reports whether applying the change does something to a managed
 // object or to its place in the state.
 func (c *Change) IsStep() bool {
 	return !c.Data && (c.Action != NoOp || c.Import != nil || c.MovedFrom != "")
-}
-
-// Invocation is one planned run of an action block.
-type Invocation struct {
-	Address   string
-	Trigger   string // the resource and event that run it, or "-invoke"
-	Provider  Provider
-	Config    Value
-	Sensitive []Path
-
-	// Unrecognised holds the fields of the invocation that this package does not know.
-	Unrecognised []byte
 }
 
 // Provider identifies a provider configuration.
@@ -252,5 +236,5 @@ func (c *Change) Describe() string {
 	if c.Action != NoOp || parts == nil {
 		parts = append(parts, string(c.Action))
 	}
-	return strings.Join(parts, ", ")
+	return strings.TrimSuffix(strings.Join(parts, ", ")+" on "+c.Trigger, " on ")
 }

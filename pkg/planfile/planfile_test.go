@@ -37,7 +37,7 @@ func TestRealPlans(t *testing.T) {
 				"program":          {made, fmt.Sprint(plan.Tool, " ", plan.Version)},
 				"backend":          {"local default", plan.Backend.Type + " " + plan.Backend.Workspace},
 				"exact number":     {json.Number("1000000000000000000000000"), plan.Variables["big"].Value},
-				"default":          {planfile.Variable{Value: json.Number("2"), JSON: []byte("2"), Default: true}, plan.Variables["replicas"]},
+				"default":          {planfile.Variable{Value: json.Number("2"), Written: "2"}, plan.Variables["replicas"]},
 				"sensitive":        {true, plan.Variables["password"].Sensitive},
 				"values":           {fixture.Value(`{"image": "app:1.0", "replicas": "2"}`), app["data"]},
 				"unknown":          {planfile.Unknown{}, app["id"]},

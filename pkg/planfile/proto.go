@@ -87,9 +87,7 @@ func (d *decoder) forkField(f wire.Field) (known bool) {
 	switch f.Number {
 	case 22:
 		d.FunctionResults[f.Get(1).Text()] = f.Get(2).Text()
-	case 25, 26: // applyable and complete, which follow from the rest
-	case 28:
-		d.Variables[f.Text()] = Variable{Ephemeral: true, SetForPlan: true}
+	case 25, 26, 28: // applyable and complete, which follow from the rest, and the ephemeral variables
 	case wire.PlanStateStore:
 		// A state store begins like a backend. Its provider is left unrecognised.
 		d.Backend = d.backend(f)
@@ -121,15 +119,12 @@ func (d *decoder) resourceChange(field wire.Field) Change {
 		switch f.Number {
 		case wire.ResourceProvider:
 			c.Provider = newProvider(f.Text())
-		case 10: // the provider's private data
 		case 11:
 			c.ForcedBy = append(c.ForcedBy, d.path(f))
 		case 12:
 			c.Tainted, c.ReplaceRequested = f.Integer == 1, f.Integer == 2
 		case 14:
 			c.MovedFrom = f.Text()
-		default:
-			c.Unrecognised = append(c.Unrecognised, f.Raw...)
 		}
 	}
 	if c.MovedFrom == c.Address {
@@ -140,12 +135,8 @@ func (d *decoder) resourceChange(field wire.Field) Change {
 
 func (d *decoder) outputChange(step wire.Step) Change {
 	c := d.change(step)
-	for _, f := range step.Outer {
-		if f.Number == 3 {
-			c.Sensitive = append(c.Sensitive, Path{})
-		} else {
-			c.Unrecognised = append(c.Unrecognised, f.Raw...)
-		}
+	if len(step.Outer.Only(3)) > 0 { // it is declared sensitive
+		c.Sensitive = append(c.Sensitive, Path{})
 	}
 	return c
 }
@@ -167,9 +158,6 @@ func (d *decoder) change(step wire.Step) Change {
 			if c.Import = d.unpack(f.Get(importedIdentity[d.Tool]).Get(1).Bytes); c.Import == nil {
 				c.Import = f.Get(1).Text()
 			}
-		case 6, 7, 8: // generated configuration; identities, which repeat attributes
-		default:
-			c.Unrecognised = append(c.Unrecognised, f.Raw...)
 		}
 	}
 	return c
@@ -212,8 +200,8 @@ func (d *decoder) path(f wire.Field) Path {
 
 var triggerEvents = []string{"", "before_create", "after_create", "before_update", "after_update", "before_destroy", "after_destroy"}
 
-func (d *decoder) invocation(step wire.Step) Invocation {
-	inv := Invocation{Address: step.Address, Config: d.unpack(step.New), Trigger: "-invoke"}
+func (d *decoder) invocation(step wire.Step) Change {
+	inv := Change{Address: step.Address, Action: Invoke, After: d.unpack(step.New), Trigger: "-invoke"}
 	for _, f := range step.Outer {
 		switch f.Number {
 		case 2:
@@ -227,9 +215,6 @@ func (d *decoder) invocation(step wire.Step) Invocation {
 				event = triggerEvents[number]
 			}
 			inv.Trigger = event + " of " + f.Get(1).Text()
-		case 7:
-		default:
-			inv.Unrecognised = append(inv.Unrecognised, f.Raw...)
 		}
 	}
 	return inv

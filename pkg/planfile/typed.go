@@ -11,19 +11,12 @@ import (
 // But a conditional gives its result the type that both branches fit: true ? ["a"] : ["b", "c"] is a list.
 // OpenTofu demands that very type again at the apply, so we write such a value in the same way.
 
-func losesType(v cty.Value) bool {
-	for _, part := range cty.DeepValues(v) {
-		if t := part.Type(); t.IsListType() || t.IsMapType() || part.IsNull() && t != cty.DynamicPseudoType {
-			return true
-		}
-	}
-	return false
-}
-
 // withType writes a value as an expression that gives it its type.
 func withType(v cty.Value) string {
 	t := v.Type()
 	switch {
+	case t == cty.DynamicPseudoType:
+		return "null"
 	case v.IsNull():
 		return "(true ? null : " + sample(t) + ")"
 	case t.IsPrimitiveType():

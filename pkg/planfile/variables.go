@@ -4,14 +4,17 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
 	ctyjson "github.com/zclconf/go-cty/cty/json"
+
 	ctymsgpack "github.com/zclconf/go-cty/cty/msgpack"
 
 	"github.com/tfreplan/tfreplan/internal/config"
@@ -25,7 +28,7 @@ const maxExponent = 1 << 16
 // variable decodes a variable with its type, which keeps large numbers numbers.
 func (d *decoder) variable(packed []byte) (v Variable) {
 	if d.unpack(packed) == nil {
-		return Variable{JSON: []byte("null")}
+		return Variable{Written: "null"}
 	}
 	defer func() {
 		if recover() != nil { // go-cty panics where a value contradicts its type
@@ -35,22 +38,22 @@ func (d *decoder) variable(packed []byte) (v Variable) {
 	typed, err := ctymsgpack.Unmarshal(packed, cty.DynamicPseudoType)
 	if err != nil || v.set(typed) != nil {
 		d.err = errVariable // without the cause, which can quote the value
-	} else if losesType(typed) {
-		v.Typed = withType(typed)
 	}
 	return v
 }
 
-func (v *Variable) set(typed cty.Value) (err error) {
+func (v *Variable) set(typed cty.Value) error {
 	for _, part := range cty.DeepValues(typed) {
 		if part.Type() == cty.Number && part.IsKnown() && !part.IsNull() && math.Abs(float64(part.AsBigFloat().MantExp(nil))) > maxExponent {
 			return errVariable
 		}
 	}
-	if v.JSON, err = (ctyjson.SimpleJSONValue{Value: typed}).MarshalJSON(); err != nil {
+	inJSON, err := ctyjson.SimpleJSONValue{Value: typed}.MarshalJSON()
+	if err != nil {
 		return errVariable
 	}
-	decoder := json.NewDecoder(bytes.NewReader(v.JSON))
+	v.Written = withType(typed)
+	decoder := json.NewDecoder(bytes.NewReader(inJSON))
 	decoder.UseNumber()
 	return decoder.Decode(&v.Value)
 }
@@ -60,26 +63,30 @@ func (v *Variable) set(typed cty.Value) (err error) {
 func (p *Plan) declareVariables() error {
 	sources := maps.Clone(p.Modules[""].Files)
 	maps.DeleteFunc(sources, func(_ string, text []byte) bool { return !bytes.Contains(text, []byte("variable")) })
-	declared, err := config.Arguments(sources, "variable")
-	for name, arguments := range declared {
+	blocks, err := config.Blocks(sources)
+	for block, arguments := range blocks {
+		name, isVariable := strings.CutPrefix(block, "var.")
+		if !isVariable {
+			continue
+		}
 		v, stored := p.Variables[name]
 		v.Sensitive, v.Ephemeral = isTrue(arguments["sensitive"]), isTrue(arguments["ephemeral"])
-		v.Structured = arguments["type"] != nil && !slices.Contains([]string{"string", "number", "bool"}, hcl.ExprAsKeyword(arguments["type"].Expr))
-		switch fallback, hasDefault := config.Constant(arguments["default"], cty.DynamicPseudoType); {
-		case v.Ephemeral:
-			v.Value, v.JSON = nil, nil
-		case !stored && hasDefault:
-			v.Default = true
-			if err := v.set(fallback); err != nil {
-				return fmt.Errorf("default of variable %q: %w", name, err)
-			}
+		v.Structured = !slices.Contains([]string{"", "string", "number", "bool"}, config.Bare(arguments["type"]))
+		if fallback, hasDefault := arguments["default"]; v.Ephemeral {
+			v.Value, v.Written = nil, ""
+		} else if !stored && hasDefault {
+			_ = v.set(constant(fallback)) // one that is not a constant has no value here
 		}
 		p.Variables[name] = v
 	}
 	return err
 }
 
-func isTrue(argument *hcl.Attribute) bool {
-	v, isSet := config.Constant(argument, cty.Bool)
-	return isSet && v.RawEquals(cty.True)
+// constant evaluates an argument that refers to nothing. Any other is unknown.
+func constant(argument any) cty.Value {
+	parsed, _ := hclsyntax.ParseExpression([]byte(config.NativeText(argument)), "", hcl.InitialPos)
+	v, _ := parsed.Value(nil)
+	return v
 }
+
+func isTrue(argument any) bool { return constant(argument).RawEquals(cty.True) || argument == "true" }

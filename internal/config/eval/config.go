@@ -79,10 +79,7 @@ func (c *Config) Pending(plan *planfile.Plan) []planfile.Change {
 			pending = append(pending, change)
 		}
 	}
-	for _, invocation := range plan.Invocations {
-		pending = append(pending, planfile.Change{Address: invocation.Address, Provider: invocation.Provider, After: invocation.Config})
-	}
-	return append(pending, c.Ephemerals()...)
+	return append(append(pending, plan.Invocations...), c.Ephemerals()...)
 }
 
 // Ephemerals returns each ephemeral block, as a read by a provider of which only the source is known.
