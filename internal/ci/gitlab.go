@@ -1,9 +1,7 @@
 package ci
 
 import (
-	"fmt"
 	"strings"
-	"time"
 
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
@@ -11,23 +9,11 @@ import (
 // gitlabProgress leaves room for the result in a runner's default log of 4 MiB.
 const gitlabProgress = 3 << 19
 
-type gitlab struct{ sections int }
+type gitlab struct{}
 
 func (g *gitlab) Start(step *Step) error {
 	step.Out.Limit = gitlabProgress
-	// Each line of tfreplan's own heads a section that holds Terraform's output after it.
-	step.Out.OnAnnounce = func() {
-		g.endSection(step)
-		g.sections++
-		step.Out.Control(fmt.Sprintf("\x1b[0Ksection_start:%d:tfreplan_%d\r\x1b[0K", time.Now().Unix(), g.sections))
-	}
 	return nil
-}
-
-func (g *gitlab) endSection(step *Step) {
-	if g.sections > 0 {
-		step.Out.Control(fmt.Sprintf("\x1b[0Ksection_end:%d:tfreplan_%d\r\x1b[0K\n", time.Now().Unix(), g.sections))
-	}
 }
 
 func (g *gitlab) Describe(step *Step, result *report.Report) {
@@ -38,11 +24,7 @@ func (g *gitlab) Describe(step *Step, result *report.Report) {
 	}
 }
 
-func (g *gitlab) Finish(step *Step, _ *report.Report, verdict func()) {
-	g.endSection(step)
-	step.Out.OnAnnounce = nil
-	verdict()
-}
+func (g *gitlab) Finish(_ *Step, _ *report.Report, verdict func()) { verdict() }
 
 // Dotenv is a result as a GitLab dotenv report. Later jobs inherit it, so no flag's name may start with "result-".
 func Dotenv(result *report.Report) string {

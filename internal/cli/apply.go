@@ -132,7 +132,7 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 	}
 	e := a.newEngine(config)
 	defer a.close(e)
-	plan, err := e.Open(ctx, planPath)
+	plan, checksum, err := e.Open(ctx, planPath)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +149,7 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 	for _, secret := range e.Secrets(plan) {
 		a.scrubber.LearnSensitive(secret)
 	}
-	kept := progress.File{Path: cmp.Or(a.settings.progressPath, planPath+".progress"), Plan: e.SHA256(plan)}
+	kept := progress.File{Path: cmp.Or(a.settings.progressPath, planPath+".progress"), Plan: checksum}
 	if isTerraforms(kept.Path) {
 		return nil, fmt.Errorf("cannot use --progress: %s is a plan, a state or another of Terraform's files", kept.Path)
 	}
@@ -168,9 +168,9 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 		}
 		opts.RetryOn = append(opts.RetryOn, pattern)
 	}
-	result := run.Apply(ctx, plan, e.File(plan), opts)
+	result := run.Apply(ctx, plan, opts)
 	if result.Plan != nil {
-		result.Plan.SHA256 = e.SHA256(plan)
+		result.Plan.SHA256 = checksum
 	}
 	return result, nil
 }

@@ -26,7 +26,7 @@ elsewhere, paths only.`,
 	}
 	a.settings.addComparison(cmd.Flags())
 	a.settings.addRefreshVar(cmd.Flags())
-	addSwitch(cmd.Flags(), &a.settings.json, "json", false, "print JSON")
+	add(cmd.Flags(), &a.settings.json, "json", false, parseSwitch, "print JSON")
 	return cmd
 }
 
@@ -52,7 +52,7 @@ func (a *app) diff(cmd *cobra.Command, args []string) error {
 	}
 	var plans [2]*planfile.Plan
 	for i, path := range args {
-		if plans[i], err = e.Open(cmd.Context(), e.Resolve(path)); err != nil {
+		if plans[i], _, err = e.Open(cmd.Context(), e.Resolve(path)); err != nil {
 			return err
 		}
 		if plans[i].Partial {

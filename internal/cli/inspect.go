@@ -32,8 +32,8 @@ It needs no Terraform, init or network, unless the plan is encrypted.`,
 	}
 	a.settings.addDecision(cmd.Flags())
 	a.settings.addIgnore(cmd.Flags())
-	addText(cmd.Flags(), &a.settings.markdownPath, "markdown", "", "write what a reviewer must not miss as Markdown to `file`")
-	addSwitch(cmd.Flags(), &a.settings.json, "json", false, "print JSON")
+	add(cmd.Flags(), &a.settings.markdownPath, "markdown", "", parseText, "write what a reviewer must not miss as Markdown to `file`")
+	add(cmd.Flags(), &a.settings.json, "json", false, parseSwitch, "print JSON")
 	return cmd
 }
 
@@ -44,33 +44,44 @@ func (a *app) reader(cmd *cobra.Command) (*engine.Engine, error) {
 	return a.newEngine(config), cmp.Or(settingsErr, err)
 }
 
-// openPlan reads the one plan that a command is given. The engine must be closed, also after an error.
-func (a *app) openPlan(cmd *cobra.Command, args []string) (e *engine.Engine, plan *planfile.Plan, path string, err error) {
+// opened is the one plan that a command is given.
+type opened struct {
+	*planfile.Plan
+	path, checksum string
+	// list has the files of all of its steps, as its seal has them if it has one.
+	list *files.List
+}
+
+// openPlan reads a command's plan. The engine must be closed, also after an error.
+func (a *app) openPlan(cmd *cobra.Command, args []string) (e *engine.Engine, plan opened, err error) {
 	path, argumentErr := planArgument(args)
 	e, err = a.reader(cmd)
-	if err = cmp.Or(argumentErr, err); err == nil {
-		path = e.Resolve(path)
-		plan, err = e.Open(cmd.Context(), path)
+	ignores, ignoreErr := a.settings.driftOptions()
+	if err = cmp.Or(argumentErr, err, ignoreErr); err != nil {
+		return e, plan, err
 	}
-	return e, plan, path, err
+	plan.path = e.Resolve(path)
+	if plan.Plan, plan.checksum, err = e.Open(cmd.Context(), plan.path); err != nil {
+		return e, plan, err
+	}
+	seal, err := files.ReadSeal(plan.File)
+	plan.list = files.Find(plan.Plan, checkoutOf(e.Config, plan.path, ignores), nil).HoldTo(seal)
+	return e, plan, err
 }
 
 func (a *app) inspect(cmd *cobra.Command, args []string) error {
-	e, plan, path, err := a.openPlan(cmd, args)
+	e, plan, err := a.openPlan(cmd, args)
 	defer a.close(e)
 	if err = cmp.Or(err, a.settings.checkDecision()); err != nil {
 		return err
 	}
-	list, err := a.filesOf(e, plan, path)
+	list := plan.list
+	opts, err := a.settings.freshnessOptions(plan.Plan, e, false)
 	if err != nil {
 		return err
 	}
-	opts, err := a.settings.freshnessOptions(plan, e, false)
-	if err != nil {
-		return err
-	}
-	inspection := run.Inspect(plan, run.Options{Freshness: opts, Drift: list.Ignores, Renew: a.settings.renew, Getenv: os.Getenv})
-	inspection.Plan.SHA256 = e.SHA256(plan)
+	inspection := run.Inspect(plan.Plan, run.Options{Freshness: opts, Drift: list.Ignores, Renew: a.settings.renew, Getenv: os.Getenv})
+	inspection.Plan.SHA256 = plan.checksum
 	list.Describe(&inspection.Plan)
 	if list.Seal != nil && !e.Bare() {
 		changed := list.Verify(files.Evidence{})
@@ -81,7 +92,7 @@ func (a *app) inspect(cmd *cobra.Command, args []string) error {
 	applyFlags := flagNames(newApp(io.Discard, io.Discard).applyCommand())
 	inspection.Advice = append(inspection.Advice, ci.AdviseFlags(os.Getenv, applyFlags, inspection.Advice)...)
 	if f := (resultFile{path: a.settings.markdownPath}); f.path != "" {
-		if err = f.open(cmd.Context(), map[string]string{path: "the plan itself"}); err == nil {
+		if err = f.open(cmd.Context(), map[string]string{plan.path: "the plan itself"}); err == nil {
 			err = f.write([]byte(render.InspectionMarkdown(inspection, ci.Directory(os.Getenv, e.Dir), a.scrubber)))
 		}
 		if err != nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/tfreplan/tfreplan/internal/files"
 	"github.com/tfreplan/tfreplan/internal/render"
 	"github.com/tfreplan/tfreplan/internal/run"
-	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
@@ -33,17 +32,14 @@ straight after planning. PLAN defaults to $PLANFILE.`,
 var errUnsealable = errors.New("the plan is not sealed")
 
 func (a *app) seal(cmd *cobra.Command, args []string) error {
-	e, plan, path, err := a.openPlan(cmd, args)
+	e, plan, err := a.openPlan(cmd, args)
 	defer a.close(e)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errUnsealable, err)
 	} else if plan.Partial {
 		return fmt.Errorf("%w: %s. Upgrade, or leave this command out", errUnsealable, run.CannotBeEdited)
 	}
-	list, err := a.filesOf(e, plan, path)
-	if err != nil {
-		return err
-	}
+	list, path := plan.list, plan.path
 	if changed := list.ChangedSince(path); len(changed) > 0 {
 		a.out.Result(render.Comparison(report.Comparison{Differences: changed}))
 		return errors.New("the files are no longer those that the plan was made with, so nothing was sealed. Make a new plan")
@@ -55,11 +51,11 @@ func (a *app) seal(cmd *cobra.Command, args []string) error {
 
 	seal := files.Seal{Commit: cmp.Or(engine.Commit(cmd.Context(), e.Dir), os.Getenv("HEAD_COMMIT"), os.Getenv("GITHUB_SHA"), os.Getenv("CI_COMMIT_SHA"))}
 	if wrapsTerraform() {
-		seal.Inputs = files.Inputs(plan, os.Getenv)
+		seal.Inputs = files.Inputs(plan.Plan, os.Getenv)
 	}
-	sealed, byHashAlone, err := list.Sealed(e.File(plan), seal)
+	sealed, byHashAlone, err := list.Sealed(plan.File, seal)
 	if err == nil {
-		err = e.Replace(path, plan, sealed)
+		err = e.Replace(path, sealed)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot seal %s: %w", path, err)
@@ -69,11 +65,4 @@ func (a *app) seal(cmd *cobra.Command, args []string) error {
 	}
 	a.out.Announce("sealed the plan, with " + render.Count(len(list.Files), "file"))
 	return nil
-}
-
-// filesOf lists the files of all of a plan's steps, as its seal has them if it has one.
-func (a *app) filesOf(e *engine.Engine, plan *planfile.Plan, path string) (*files.List, error) {
-	ignores, err := a.settings.driftOptions()
-	seal, sealErr := files.ReadSeal(e.File(plan))
-	return files.Find(plan, checkoutOf(e.Config, path, ignores), nil).HoldTo(seal), cmp.Or(err, sealErr)
 }

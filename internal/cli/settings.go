@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/spf13/pflag"
 
 	"github.com/tfreplan/tfreplan/internal/ci"
@@ -38,18 +39,26 @@ type settings struct {
 }
 
 func (s *settings) addGlobal(flags *pflag.FlagSet) {
-	addText(flags, &s.dir, "dir", ".", "root module `directory`; plan paths are relative to it (also -chdir)")
-	addText(flags, &s.binary, "binary", "", "terraform or tofu `program` to run (default: the one that matches the plan)")
-	flags.Var(assignmentValue{&s.variables, "var"}, "var", "as in Terraform: set `NAME=VALUE`, for an ephemeral variable or a plan's passphrase")
-	flags.Var(assignmentValue{&s.variables, "var-file"}, "var-file", "as in Terraform: set such variables from a `file`")
-	addSwitch(flags, new(bool), "no-color", false, "accepted as in Terraform; tfreplan prints no colour")
+	add(flags, &s.dir, "dir", ".", parseText, "root module `directory`; plan paths are relative to it (also -chdir)")
+	add(flags, &s.binary, "binary", "", parseText, "terraform or tofu `program` to run (default: the one that matches the plan)")
+	// These two share one list, since the last to set a variable wins.
+	for flag, usage := range map[string]string{"var": "set `NAME=VALUE`, for an ephemeral variable or a plan's passphrase", "var-file": "set such variables from a `file`"} {
+		flags.Func(flag, "as in Terraform: "+usage, func(text string) error {
+			if name, _, hasValue := strings.Cut(text, "="); flag == "var" && (!hasValue || !hclsyntax.ValidIdentifier(name)) {
+				return errors.New("write NAME=VALUE")
+			}
+			s.variables = append(s.variables, engine.Argument{Name: flag, Value: text})
+			return checkText(text)
+		})
+	}
+	add(flags, new(bool), "no-color", false, parseSwitch, "accepted as in Terraform; tfreplan prints no colour")
 }
 
 func (s *settings) addDecision(flags *pflag.FlagSet) {
-	addDuration(flags, &s.maxAge, "max-age", 5*time.Minute, "age past which a plan with cluster changes is made again")
-	addChoice(flags, &s.policy, "replan", policies, "`when` to plan again: auto, always, expired (only for a credential about to end) or never")
-	addChoice(flags, &s.check, "check", checks, "`what` stops an apply: all (any drift), conflicts (only drift in what the plan acts on) or none")
-	addSwitch(flags, &s.renew, "renew", true, "mint new credentials and keep tokens alive; if false, they come from a new plan alone")
+	add(flags, &s.maxAge, "max-age", 5*time.Minute, parseDuration, "age past which a plan with cluster changes is made again")
+	add(flags, &s.policy, "replan", policies[0], parseChoice(policies), "`when` to plan again: auto, always, expired (only for a credential about to end) or never")
+	add(flags, &s.check, "check", checks[0], parseChoice(checks), "`what` stops an apply: all (any drift), conflicts (only drift in what the plan acts on) or none")
+	add(flags, &s.renew, "renew", true, parseSwitch, "mint new credentials and keep tokens alive; if false, they come from a new plan alone")
 	flags.Var(listValue{items: &s.providers, names: true}, "provider", "also treat the provider of this `name` as a cluster's (repeatable)")
 	s.addRefreshVar(flags)
 }
@@ -79,31 +88,31 @@ func (s *settings) addIgnore(flags *pflag.FlagSet) {
 
 func (s *settings) addComparison(flags *pflag.FlagSet) {
 	s.addIgnore(flags)
-	addSwitch(flags, &s.allowStateChange, "allow-state-change", false, "accept a newer serial of the same state, if the changes still match")
+	add(flags, &s.allowStateChange, "allow-state-change", false, parseSwitch, "accept a newer serial of the same state, if the changes still match")
 }
 
 func (s *settings) addApply(flags *pflag.FlagSet) {
-	addSwitch(flags, &s.download, "download", true, "fetch the plan's Terraform version if none is found")
-	addSwitch(flags, &s.dryRun, "dry-run", false, "decide, plan again and compare, but apply nothing")
-	addCount(flags, &s.maxRounds, "max-rounds", 20, "most applies in one run; 1 turns resuming off")
-	addDuration(flags, &s.settleTimeout, "settle-timeout", 5*time.Minute, "how long to wait for a new cluster without progress")
+	add(flags, &s.download, "download", true, parseSwitch, "fetch the plan's Terraform version if none is found")
+	add(flags, &s.dryRun, "dry-run", false, parseSwitch, "decide, plan again and compare, but apply nothing")
+	add(flags, &s.maxRounds, "max-rounds", 20, parseCount, "most applies in one run; 1 turns resuming off")
+	add(flags, &s.settleTimeout, "settle-timeout", 5*time.Minute, parseDuration, "how long to wait for a new cluster without progress")
 	flags.Var(listValue{items: &s.retryOn, whole: true}, "retry-on", "start another round after an error that matches `REGEXP` (repeatable)")
-	addText(flags, &s.progressPath, "progress", "", "keep what a failed apply has done in `file` (default PLAN.progress)")
+	add(flags, &s.progressPath, "progress", "", parseText, "keep what a failed apply has done in `file` (default PLAN.progress)")
 	flags.Var(listValue{items: &s.replaceTainted}, "replace-tainted", "let a later run replace the tainted object at `ADDRESS` (repeatable)")
 	s.addResults(flags)
-	addSwitch(flags, new(bool), "suppress-forget-errors", false, "as in OpenTofu 1.12: a forgotten object does not fail a destroy")
-	addSwitch(flags, new(bool), "lock", true, "as in Terraform: hold the state lock")
-	addDuration(flags, new(time.Duration), "lock-timeout", 0, "as in Terraform: how long to wait for the state lock")
-	addCount(flags, new(int), "parallelism", 10, "as in Terraform: most operations at once")
-	addSwitch(flags, new(bool), "compact-warnings", false, "as in Terraform: print only the summaries of warnings")
-	addSwitch(flags, new(bool), "input", false, "accepted as in Terraform; tfreplan never asks")
-	addSwitch(flags, new(bool), "auto-approve", false, "accepted as in Terraform; tfreplan never asks")
+	add(flags, new(bool), "suppress-forget-errors", false, parseSwitch, "as in OpenTofu 1.12: a forgotten object does not fail a destroy")
+	add(flags, new(bool), "lock", true, parseSwitch, "as in Terraform: hold the state lock")
+	add(flags, new(time.Duration), "lock-timeout", 0, parseDuration, "as in Terraform: how long to wait for the state lock")
+	add(flags, new(int), "parallelism", 10, parseCount, "as in Terraform: most operations at once")
+	add(flags, new(bool), "compact-warnings", false, parseSwitch, "as in Terraform: print only the summaries of warnings")
+	add(flags, new(bool), "input", false, parseSwitch, "accepted as in Terraform; tfreplan never asks")
+	add(flags, new(bool), "auto-approve", false, parseSwitch, "accepted as in Terraform; tfreplan never asks")
 }
 
 func (s *settings) addResults(flags *pflag.FlagSet) {
-	addText(flags, &s.reportPath, "report", "", "write the result as JSON to `file`")
-	addText(flags, &s.markdownPath, "markdown", "", "write the result as Markdown to `file`")
-	addText(flags, &s.dotenvPath, "dotenv", "", "write the outcome as a GitLab dotenv report to `file`")
+	add(flags, &s.reportPath, "report", "", parseText, "write the result as JSON to `file`")
+	add(flags, &s.markdownPath, "markdown", "", parseText, "write the result as Markdown to `file`")
+	add(flags, &s.dotenvPath, "dotenv", "", parseText, "write the outcome as a GitLab dotenv report to `file`")
 }
 
 // readResultFlags finds where the result goes among arguments whose parsing stopped at a bad one.

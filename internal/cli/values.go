@@ -8,10 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/spf13/pflag"
-
-	"github.com/tfreplan/tfreplan/internal/engine"
 )
 
 // checkText keeps a flag whose value is missing, as with an unset shell variable, from
@@ -51,10 +48,16 @@ func (v typedValue[T]) String() string {
 
 func (v typedValue[T]) Type() string { return v.kind }
 
-func addText(flags *pflag.FlagSet, value *string, name, fallback, usage string) {
+// add declares a flag with its default. A switch needs no value.
+func add[T any](flags *pflag.FlagSet, value *T, name string, fallback T, parse func(string) (T, error), usage string) {
 	*value = fallback
-	flags.Var(typedValue[string]{value, "string", func(text string) (string, error) { return text, checkText(text) }}, name, usage)
+	kind := strings.NewReplacer("time.Duration", "duration", "int", "number").Replace(fmt.Sprintf("%T", fallback))
+	if flag := flags.VarPF(typedValue[T]{value, kind, parse}, name, "", usage); kind == "bool" {
+		flag.NoOptDefVal = "true"
+	}
 }
+
+func parseText(text string) (string, error) { return text, checkText(text) }
 
 // listValue is a repeatable flag.
 type listValue struct {
@@ -77,28 +80,6 @@ func (v listValue) Set(text string) error {
 func (v listValue) String() string { return strings.Join(*v.items, ",") }
 func (v listValue) Type() string   { return "list" }
 
-// assignmentValue is -var or -var-file. They share one list, since the last to set a variable wins.
-type assignmentValue struct {
-	all  *[]engine.Argument
-	name string
-}
-
-func (v assignmentValue) Set(text string) error {
-	if name, _, hasValue := strings.Cut(text, "="); v.name == "var" && (!hasValue || !hclsyntax.ValidIdentifier(name)) {
-		return errors.New("write NAME=VALUE")
-	}
-	*v.all = append(*v.all, engine.Argument{Name: v.name, Value: text})
-	return checkText(text)
-}
-
-func (v assignmentValue) String() string { return "" } // a value may be a secret
-func (v assignmentValue) Type() string   { return "list" }
-
-func addSwitch(flags *pflag.FlagSet, value *bool, name string, fallback bool, usage string) {
-	*value = fallback
-	flags.VarPF(typedValue[bool]{value, "bool", parseSwitch}, name, "", usage).NoOptDefVal = "true"
-}
-
 func parseSwitch(text string) (bool, error) {
 	switch strings.ToLower(text) {
 	case "true", "t", "yes", "on", "1":
@@ -108,11 +89,6 @@ func parseSwitch(text string) (bool, error) {
 	default:
 		return false, errors.New("write true or false")
 	}
-}
-
-func addDuration(flags *pflag.FlagSet, value *time.Duration, name string, fallback time.Duration, usage string) {
-	*value = fallback
-	flags.Var(typedValue[time.Duration]{value, "duration", parseDuration}, name, usage)
 }
 
 func parseDuration(text string) (time.Duration, error) {
@@ -125,11 +101,6 @@ func parseDuration(text string) (time.Duration, error) {
 	return d, nil
 }
 
-func addCount(flags *pflag.FlagSet, value *int, name string, fallback int, usage string) {
-	*value = fallback
-	flags.Var(typedValue[int]{value, "number", parseCount}, name, usage)
-}
-
 func parseCount(text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 {
@@ -138,14 +109,12 @@ func parseCount(text string) (int, error) {
 	return n, nil
 }
 
-// addChoice adds a flag that is one of a few words, and by default the first.
-func addChoice(flags *pflag.FlagSet, value *string, name string, choices []string, usage string) {
-	parse := func(text string) (string, error) {
+// parseChoice reads one of a few words.
+func parseChoice(choices []string) func(string) (string, error) {
+	return func(text string) (string, error) {
 		if text = strings.ToLower(text); !slices.Contains(choices, text) {
 			return "", errors.New("write one of " + strings.Join(choices, ", "))
 		}
 		return text, nil
 	}
-	*value = choices[0]
-	flags.Var(typedValue[string]{value, "choice", parse}, name, usage)
 }

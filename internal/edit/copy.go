@@ -26,7 +26,6 @@ type Options struct {
 type Copy struct {
 	*login.Survey
 	plan *planfile.Plan
-	file []byte
 	opts Options
 
 	fresh    *wire.Fresh
@@ -39,9 +38,9 @@ type Copy struct {
 	reads      []*login.Source
 }
 
-// New starts a copy of the approved plan, or of its Rest. survey is of plan, which was parsed from file.
-func New(plan *planfile.Plan, file []byte, survey *login.Survey, opts Options) *Copy {
-	return &Copy{Survey: survey, plan: plan, file: file, opts: opts, today: map[string]value.Value{}, variables: map[string]string{}}
+// New starts a copy of the approved plan, or of its Rest. survey is of plan.
+func New(plan *planfile.Plan, survey *login.Survey, opts Options) *Copy {
+	return &Copy{Survey: survey, plan: plan, opts: opts, today: map[string]value.Value{}, variables: map[string]string{}}
 }
 
 // TakeFrom takes from a fresh plan the backend's settings, the credentials and the logins.
@@ -152,11 +151,11 @@ func (c *Copy) Write(plugin []string) (w Written, err error) {
 		return w, err
 	}
 	c.pinCharts(members)
-	w = Written{File: c.file, Edits: gate.Edits{Fresh: c.fresh}, Logins: served}
+	w = Written{File: c.plan.File, Edits: gate.Edits{Fresh: c.fresh}, Logins: served}
 	if len(members)+len(changes.parts)+len(c.reads) == 0 && c.fresh == nil {
 		return w, nil
 	}
-	plan, err := wire.Open(c.file)
+	plan, err := wire.Open(c.plan.File)
 	if err != nil {
 		return w, err
 	}

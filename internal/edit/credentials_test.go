@@ -291,7 +291,7 @@ module "eks" { providers = { aws = aws.east } }`, "eks", `data "aws_eks_cluster_
 	addObject(plan, "module.eks.data.aws_eks_cluster_auth.x", `{"name": "${literal}", "id": "computed"}`)
 	plan.State.Objects[2].Provider.Address += ".east"
 	p := open(plan)
-	file, statePath, err := MintingPlan(p.plan, p.file, p.Source("module.eks.data.aws_eks_cluster_auth.x"), nil, "private")
+	file, statePath, err := MintingPlan(p.plan, p.plan.File, p.Source("module.eks.data.aws_eks_cluster_auth.x"), nil, "private")
 	if _, err := gate.AdmitMint(file, "private"); err != nil {
 		t.Error(err)
 	}

@@ -53,9 +53,9 @@ func addChange(plan *planfile.Plan, address string, action planfile.Action, befo
 }
 
 func open(plan *planfile.Plan) *Copy {
-	file, parsed := fixture.File(plan)
+	_, parsed := fixture.File(plan)
 	survey := login.New(parsed, login.Options{})
-	return New(parsed, file, survey, Options{Approved: survey, Ignores: func(_ string, path planfile.Path) bool { return slices.Contains(path, "ignored") }})
+	return New(parsed, survey, Options{Approved: survey, Ignores: func(_ string, path planfile.Path) bool { return slices.Contains(path, "ignored") }})
 }
 
 func takeFrom(c *Copy, fresh *planfile.Plan) {
@@ -83,7 +83,7 @@ func written(t *testing.T, c *Copy, plugin ...string) *planfile.Plan {
 		t.Fatal(err)
 	}
 	named := planfile.Named{Places: []planfile.Place{{Address: "var.a"}, {Address: "var.unset"}}}
-	pass, err := gate.Gate{Ledger: ledger.New(c.plan, c.file), Self: "tfreplan", Named: named}.Admit(w.Edits, w.File)
+	pass, err := gate.Gate{Ledger: ledger.New(c.plan), Self: "tfreplan", Named: named}.Admit(w.Edits, w.File)
 	return mustParse(t, pass.File(), err)
 }
 

@@ -60,7 +60,11 @@ func (e *Engine) State(ctx context.Context, plan *planfile.Plan, out Output) ([]
 // AddSensitivity gives a plan the masks that only show -json knows. It starts the
 // providers, and so is slow. Calls for different plans may run at once.
 func (e *Engine) AddSensitivity(ctx context.Context, plan *planfile.Plan) error {
-	shown, err := e.show(ctx, plan, e.saved(plan))
+	stored, err := e.lock.Close(plan.File)
+	if err != nil {
+		return err
+	}
+	shown, err := e.show(ctx, plan, stored)
 	if err != nil {
 		return err
 	}
@@ -69,8 +73,8 @@ func (e *Engine) AddSensitivity(ctx context.Context, plan *planfile.Plan) error 
 }
 
 // show runs show -json on a plan's file. Of plan it needs only the tool.
-func (e *Engine) show(ctx context.Context, plan *planfile.Plan, saved *savedPlan, env ...string) (*tfjson.Plan, error) {
-	path, err := e.writeScratch("shown-*.plan", saved.stored)
+func (e *Engine) show(ctx context.Context, plan *planfile.Plan, stored []byte, env ...string) (*tfjson.Plan, error) {
+	path, err := e.writeScratch("shown-*.plan", stored)
 	if err != nil {
 		return nil, err
 	}
@@ -86,16 +90,16 @@ func (e *Engine) show(ctx context.Context, plan *planfile.Plan, saved *savedPlan
 }
 
 // openOpaque reads a plan through show -json.
-func (e *Engine) openOpaque(ctx context.Context, saved *savedPlan, cause error) (*planfile.Plan, error) {
+func (e *Engine) openOpaque(ctx context.Context, stored []byte, cause error) (*planfile.Plan, error) {
 	tools := []planfile.Tool{planfile.Terraform, planfile.OpenTofu}
 	if errors.Is(cause, planfile.ErrEncrypted) {
 		tools = tools[1:]
 	}
 	var failures []error
 	for _, tool := range tools {
-		shown, err := e.show(ctx, &planfile.Plan{Tool: tool}, saved)
+		shown, err := e.show(ctx, &planfile.Plan{Tool: tool}, stored)
 		if err == nil {
-			return planfile.FromJSON(tool, shown)
+			return planfile.FromJSON(tool, stored, shown)
 		}
 		failures = append(failures, err)
 	}

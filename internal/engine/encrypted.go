@@ -22,23 +22,30 @@ func (e *Engine) encryptionSettings(own encryption.Key) encryption.Settings {
 
 // decrypt opens an encrypted plan. made has the program and the variables for it, as far as they are known.
 // The error is planfile.ErrEncrypted if OpenTofu gave no key, as before 1.10.
-func (e *Engine) decrypt(ctx context.Context, made *planfile.Plan, saved *savedPlan) error {
+func (e *Engine) decrypt(ctx context.Context, made *planfile.Plan, stored []byte) (*planfile.Plan, error) {
 	e.encrypted = true
 	own := encryption.NewKey()
 	dir, err := e.NewDir()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer os.RemoveAll(dir)
 	if telling := e.encryptionSettings(own).Telling(dir); telling != nil {
-		_, _ = e.show(ctx, made, saved, telling...) // it fails once the key is told. If it fails before that, so will the caller's own
+		_, _ = e.show(ctx, made, stored, telling...) // it fails once the key is told. If it fails before that, so will the caller's own
 	}
 	keys := own.Told(dir)
 	if len(keys) == 0 {
-		return planfile.ErrEncrypted
+		return nil, planfile.ErrEncrypted
 	}
-	saved.data, saved.lock, err = encryption.Open(saved.stored, keys...)
-	return err
+	plain, lock, err := encryption.Open(stored, keys...)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := planfile.Parse(plain)
+	if err == nil && e.lock == nil {
+		e.lock = lock
+	}
+	return plan, err
 }
 
 // writeVariableFile writes a private file of variables. Those of an encrypted plan, such as its passphrase, stay in memory where the system allows.
@@ -50,8 +57,8 @@ func (e *Engine) writeVariableFile(content string) (string, error) {
 }
 
 // Replace puts other content into the file that a plan was opened from, whole or not at all, and encrypted as that was.
-func (e *Engine) Replace(path string, plan *planfile.Plan, content []byte) error {
-	file, err := e.saved(plan).lock.Close(content)
+func (e *Engine) Replace(path string, content []byte) error {
+	file, err := e.lock.Close(content)
 	path, linkErr := filepath.EvalSymlinks(path)
 	if err = cmp.Or(err, linkErr); err != nil {
 		return err

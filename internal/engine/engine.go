@@ -14,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tfreplan/tfreplan/internal/encryption"
+
 	goversion "github.com/hashicorp/go-version"
 	"github.com/mattn/go-shellwords"
 
@@ -56,7 +58,6 @@ type Engine struct {
 
 	mu       sync.Mutex
 	scratch  string
-	files    map[*planfile.Plan]*savedPlan
 	programs map[release]string
 	kept     func() map[string]string
 	running  sync.WaitGroup
@@ -65,6 +66,8 @@ type Engine struct {
 	hasApplied atomic.Bool
 	// rescueTo is where the last apply was to keep a state that it could not save.
 	rescueTo string
+	// lock encrypts each file for Terraform as the first plan was encrypted. It is nil for a plain one.
+	lock *encryption.Lock
 	// encrypted is set once an encrypted plan has been met.
 	encrypted, closed bool
 }
@@ -73,7 +76,7 @@ type Engine struct {
 func New(config Config) *Engine {
 	e := &Engine{
 		Config: config, ambient: map[string]Flags{},
-		files: map[*planfile.Plan]*savedPlan{}, programs: map[release]string{}, kept: func() map[string]string { return nil },
+		programs: map[release]string{}, kept: func() map[string]string { return nil },
 	}
 	for _, name := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_apply", "TF_CLI_ARGS_plan"} {
 		words, _ := shellwords.Parse(os.Getenv(name)) // as Terraform splits it; that reports an unclosed quote itself
@@ -145,7 +148,7 @@ func hidesErrors(plan *planfile.Plan, used planfile.Provider) bool {
 
 // Apply applies a copy of a plan that the gate has admitted. No other file can be applied.
 func (e *Engine) Apply(ctx context.Context, plan *planfile.Plan, pass gate.Pass, out Output) error {
-	path, err := e.writeAdmitted("approved-*.plan", plan, pass)
+	path, err := e.writeAdmitted("approved-*.plan", pass)
 	if err != nil {
 		return err
 	}
@@ -162,9 +165,9 @@ func (e *Engine) Apply(ctx context.Context, plan *planfile.Plan, pass gate.Pass,
 	return e.runToEnd(ctx, j, out)
 }
 
-// writeAdmitted writes what the gate has admitted to a private file, encrypted as the plan was that it is made from.
-func (e *Engine) writeAdmitted(pattern string, from *planfile.Plan, pass gate.Pass) (string, error) {
-	file, err := e.saved(from).lock.Close(pass.File())
+// writeAdmitted writes what the gate has admitted to a private file, encrypted as the approved plan was.
+func (e *Engine) writeAdmitted(pattern string, pass gate.Pass) (string, error) {
+	file, err := e.lock.Close(pass.File())
 	if err != nil {
 		return "", err
 	}

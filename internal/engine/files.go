@@ -2,7 +2,6 @@ package engine
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -14,17 +13,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/tfreplan/tfreplan/internal/encryption"
 	"github.com/tfreplan/tfreplan/internal/wire"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
-
-// savedPlan is the file that a plan was decoded from.
-type savedPlan struct {
-	// stored is the file as it was, and data the same without encryption. lock encrypts a copy in the same way.
-	stored, data []byte
-	lock         *encryption.Lock
-}
 
 // Resolve returns a path that is given relative to the root module, as -chdir has it.
 // The result must not be cleaned: behind a symbolic link, ".." leads elsewhere than it seems to.
@@ -36,43 +27,29 @@ func (c Config) Resolve(path string) string {
 }
 
 // Open reads a plan. It starts a program only for one that cannot be read otherwise.
-func (e *Engine) Open(ctx context.Context, path string) (plan *planfile.Plan, err error) {
-	saved := &savedPlan{}
-	if saved.stored, err = readUntilCancelled(ctx, path); err == nil {
-		plan, err = e.decode(ctx, &planfile.Plan{Tool: planfile.OpenTofu}, saved)
+// checksum is that of the file, as sha256sum prints it.
+func (e *Engine) Open(ctx context.Context, path string) (plan *planfile.Plan, checksum string, err error) {
+	stored, err := readUntilCancelled(ctx, path)
+	if err == nil {
+		plan, err = e.decode(ctx, &planfile.Plan{Tool: planfile.OpenTofu}, stored)
 	}
 	if errors.Is(err, planfile.ErrOpaque) {
-		plan, err = e.openOpaque(ctx, saved, err)
+		plan, err = e.openOpaque(ctx, stored, err)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot use %s: %w", path, err)
+		return nil, "", fmt.Errorf("cannot use %s: %w", path, err)
 	}
-	e.register(plan, saved)
-	return plan, nil
+	plan.Named = e.Named
+	return plan, fmt.Sprintf("%x", sha256.Sum256(stored)), nil
 }
 
 // decode reads a plan, and first decrypts it if need be. See decrypt for made.
-func (e *Engine) decode(ctx context.Context, made *planfile.Plan, saved *savedPlan) (*planfile.Plan, error) {
-	saved.data = saved.stored
-	plan, err := planfile.Parse(saved.data)
+func (e *Engine) decode(ctx context.Context, made *planfile.Plan, stored []byte) (*planfile.Plan, error) {
+	plan, err := planfile.Parse(stored)
 	if errors.Is(err, planfile.ErrEncrypted) {
-		if err = e.decrypt(ctx, made, saved); err == nil {
-			return planfile.Parse(saved.data)
-		}
+		return e.decrypt(ctx, made, stored)
 	}
 	return plan, err
-}
-
-func (e *Engine) register(plan *planfile.Plan, saved *savedPlan) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.files[plan], plan.Named = saved, e.Named
-}
-
-func (e *Engine) saved(plan *planfile.Plan) *savedPlan {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return e.files[plan]
 }
 
 // readUntilCancelled gives up on a pipe that nobody writes to.
@@ -115,7 +92,7 @@ func readPlanFile(path string) ([]byte, error) {
 	return data.Bytes(), err
 }
 
-// adopt reads the plan that a re-plan wrote. Its bytes stay here, so that nothing can apply them.
+// adopt reads the plan that a re-plan wrote.
 func (e *Engine) adopt(ctx context.Context, request *planfile.Plan, path string) (*planfile.Plan, *wire.Fresh, error) {
 	data, err := readPlanFile(path)
 	if err != nil {
@@ -125,33 +102,13 @@ func (e *Engine) adopt(ctx context.Context, request *planfile.Plan, path string)
 	if _, err := wire.OpenArchive(data); errors.Is(err, wire.ErrNoArchive) && !json.Valid(data) {
 		return nil, nil, fmt.Errorf("the new plan was written only in part, as happens when there is no space left in the temporary directory (%s)", os.TempDir())
 	}
-	saved := &savedPlan{stored: data}
-	plan, err := e.decode(ctx, request, saved)
+	plan, err := e.decode(ctx, request, data)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot verify the new plan: %w", err)
 	}
-	e.register(plan, &savedPlan{stored: data})
-	parts, err := wire.OpenFresh(saved.data)
+	plan.Named = e.Named
+	parts, err := wire.OpenFresh(plan.File)
 	return plan, parts, err
-}
-
-// Derive reads a copy of the approved plan, so that it can be surveyed and compared.
-func (e *Engine) Derive(approved *planfile.Plan, file []byte) (*planfile.Plan, error) {
-	plan, err := planfile.Parse(file)
-	stored, lockErr := e.saved(approved).lock.Close(file)
-	if err = cmp.Or(err, lockErr); err != nil {
-		return nil, fmt.Errorf("the copy of the plan cannot be read: %w", err)
-	}
-	e.register(plan, &savedPlan{stored: stored})
-	return plan, nil
-}
-
-// File returns the bytes that Open read a plan from, decrypted. For any other plan it returns nil.
-func (e *Engine) File(plan *planfile.Plan) []byte { return e.saved(plan).data }
-
-// SHA256 returns the checksum of the file that it was, as sha256sum prints it.
-func (e *Engine) SHA256(plan *planfile.Plan) string {
-	return fmt.Sprintf("%x", sha256.Sum256(e.saved(plan).stored))
 }
 
 // writeScratch writes a new file in the private directory. No name ends in .tfplan,

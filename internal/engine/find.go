@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,54 +74,43 @@ func (e *Engine) find(ctx context.Context, want release) (string, error) {
 	if want.version != "" && !IsVersion(want.version) {
 		return "", fmt.Errorf("%.40q is not a version", want.version)
 	}
-	if e.Binary != "" {
-		return e.named(ctx, want)
-	}
 	command := Command(want.tool)
-	var others []string
-	for _, name := range slices.Compact(slices.Concat(e.Hints, []string{command + want.version, command, "terraform"})) {
+	names, others := slices.Concat(e.Hints, []string{command + want.version, command, "terraform"}), []string{}
+	if strings.HasPrefix(filepath.Base(e.Binary), "terragrunt") {
+		return "", errors.New("--binary cannot be Terragrunt. Have Terragrunt run tfreplan instead: `TG_TF_PATH=tfreplan terragrunt apply PLAN`")
+	} else if e.Binary != "" {
+		names = []string{e.Binary}
+	}
+	for _, name := range slices.Compact(names) {
 		path, err := lookPath(name)
-		if err != nil {
+		if err != nil && e.Binary != "" {
+			return "", fmt.Errorf("cannot run --binary: %w", err)
+		} else if err != nil {
 			continue
 		}
-		switch found, err := e.identify(ctx, path, want); {
-		case err != nil:
-			others = append(others, path+" does not run")
-		case want.accepts(found):
-			return path, nil
-		default:
-			others = append(others, fmt.Sprintf("%s is %s", path, found))
+		// Under -chdir, some version managers choose by that directory and some by the current one.
+		for _, dir := range slices.Compact([]string{e.Dir, "."}) {
+			switch found, err := identify(ctx, dir, path); {
+			case err != nil:
+				others = append(others, path+" does not say which Terraform or OpenTofu it is")
+			case want.accepts(found):
+				return path, nil
+			default:
+				others = append(others, fmt.Sprintf("%s is %s", path, found))
+			}
 		}
 	}
 	missing := fmt.Sprintf("the plan needs %s, the program that made it, but ", want)
-	if len(others) == 0 {
-		others = []string{command + " is not on PATH"}
+	if e.Binary != "" {
+		return "", errors.New(missing + "--binary " + others[0])
 	}
-	missing += strings.Join(slices.Compact(others), " and ")
+	missing += cmp.Or(strings.Join(slices.Compact(others), " and "), command+" is not on PATH")
 	if e.Installer == nil || want.tool != planfile.Terraform || want.version == "" {
 		return "", fmt.Errorf("%s. Install it, or name it with --binary", missing)
 	}
 	path, err := e.Installer.Install(ctx, want.version)
 	if err != nil {
 		return "", fmt.Errorf("%s, and %w. Install it, name it with --binary, or set TFREPLAN_RELEASES_URL to a mirror", missing, err)
-	}
-	return path, nil
-}
-
-func (e *Engine) named(ctx context.Context, want release) (string, error) {
-	path, err := lookPath(e.Binary)
-	if err != nil {
-		return "", fmt.Errorf("cannot run --binary: %w", err)
-	}
-	if strings.HasPrefix(filepath.Base(path), "terragrunt") {
-		return "", fmt.Errorf("--binary cannot be Terragrunt. Have Terragrunt run tfreplan instead: `TG_TF_PATH=tfreplan terragrunt apply PLAN`")
-	}
-	found, err := e.identify(ctx, path, want)
-	if err != nil {
-		return "", fmt.Errorf("--binary %s does not say which Terraform or OpenTofu it is: %w", e.Binary, err)
-	}
-	if !want.accepts(found) {
-		return "", fmt.Errorf("the plan needs %s, the program that made it, but --binary %s is %s", want, e.Binary, found)
 	}
 	return path, nil
 }
@@ -142,18 +132,6 @@ func lookPath(name string) (string, error) {
 		}
 	}
 	return filepath.Abs(path)
-}
-
-// identify asks a program what it is. Under -chdir, some version managers choose by
-// that directory and some by the current one.
-func (e *Engine) identify(ctx context.Context, path string, want release) (release, error) {
-	found, err := identify(ctx, e.Dir, path)
-	if e.Dir != "." && !want.accepts(found) {
-		if here, err := identify(ctx, ".", path); err == nil && want.accepts(here) {
-			return here, nil
-		}
-	}
-	return found, err
 }
 
 func identify(ctx context.Context, dir, path string) (release, error) {

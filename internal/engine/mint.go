@@ -39,7 +39,7 @@ func (e *Engine) Mint(ctx context.Context, from *planfile.Plan, minting MintingP
 	if err != nil {
 		return nil, err
 	}
-	path, err := e.writeAdmitted("minting-*.plan", from, pass)
+	path, err := e.writeAdmitted("minting-*.plan", pass)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (e *Engine) Mint(ctx context.Context, from *planfile.Plan, minting MintingP
 	// The state gets the new token, and the plan's owner may have encrypted only plans.
 	var env []string
 	own := encryption.NewKey()
-	if e.saved(from).lock != nil {
+	if e.lock != nil {
 		env = e.encryptionSettings(own).OwnState()
 	}
 	printed, err := e.ask(ctx, from, []string{"apply", "-json", "-input=false", "-lock=false"}, path, env, out.Stderr())

@@ -85,8 +85,8 @@ func must[T any](v T, err error) T {
 
 // validCopy returns the rest of the stack's plan after a failed round, with an edit of each kind.
 func validCopy() (gate.Gate, edit.Written) {
-	file, approved := fixture.File(stack(12))
-	l, after := ledger.New(approved, file), stack(12).State
+	_, approved := fixture.File(stack(12))
+	l, after := ledger.New(approved), stack(12).State
 	after.Objects = slices.DeleteFunc(after.Objects, func(o planfile.Object) bool { return o.Address == "x_y.half" || o.Address == "x_y.first" })
 	after.Serial, after.Objects = 2, append(after.Objects, fixture.Object("x_y.done", `{"id": "d"}`), fixture.Object("x_y.first", `{"id": "new"}`), fixture.Object("x_y.first deposed abcd1234", `{"id": "f"}`))
 	input, saved := must(wire.ParseState(fixture.State(stack(12).State))), must(wire.ParseState(fixture.State(after)))
@@ -96,7 +96,7 @@ func validCopy() (gate.Gate, edit.Written) {
 	}})
 	restFile := must(edit.Rest(l))
 	rest := must(planfile.Parse(restFile))
-	edits := edit.New(rest, restFile, login.New(rest, login.Options{}), edit.Options{Approved: login.New(approved, login.Options{}), Ignores: func(string, planfile.Path) bool { return false }})
+	edits := edit.New(rest, login.New(rest, login.Options{}), edit.Options{Approved: login.New(approved, login.Options{}), Ignores: func(string, planfile.Path) bool { return false }})
 	freshFile, fresh := fixture.File(stack(13))
 	edits.TakeFrom(fresh, must(wire.OpenFresh(freshFile)))
 	edits.Follow([]planfile.Place{{Address: "x_y.scaled", Path: planfile.Path{"size"}}})
@@ -257,7 +257,7 @@ func TestOnlyAVersionThatThePlanShowsCanBePinned(t *testing.T) {
 		`{"x_y": {"shown": {"version": "1.0.0"}}}`:                            false,
 	} {
 		copied := must(must(wire.Open(file)).With(map[string][]byte{wire.ModulePrefix + "/z_override.tf.json": []byte(`{"resource": ` + override + `}`)}))
-		if _, err := (gate.Gate{Ledger: ledger.New(approved, file)}).Admit(gate.Edits{}, copied); (err == nil) != admitted {
+		if _, err := (gate.Gate{Ledger: ledger.New(approved)}).Admit(gate.Edits{}, copied); (err == nil) != admitted {
 			t.Errorf("%s: %v", override, err)
 		}
 	}

@@ -54,7 +54,6 @@ func (e Entry) Removes() bool { return e.Op == Delete || e.Op == Forget }
 // Ledger is the account of one approved plan.
 type Ledger struct {
 	plan    *planfile.Plan
-	file    []byte
 	entries []*Entry
 	at      map[string][]*Entry
 	// state is what the next round starts from. It is nil while that is the approved plan's own.
@@ -64,9 +63,9 @@ type Ledger struct {
 	ended        string
 }
 
-// New returns the ledger of a plan of which nothing is done. file is what the plan was read from.
-func New(approved *planfile.Plan, file []byte) *Ledger {
-	l := &Ledger{plan: approved, file: file, at: map[string][]*Entry{}}
+// New returns the ledger of a plan of which nothing is done.
+func New(approved *planfile.Plan) *Ledger {
+	l := &Ledger{plan: approved, at: map[string][]*Entry{}}
 	for _, c := range approved.Changes {
 		for _, op := range operations(c) {
 			l.add(Entry{Address: c.Address, Deposed: c.Deposed, Now: c.Deposed, Op: op})
@@ -107,7 +106,7 @@ func copies(entries []*Entry) (all []Entry) {
 }
 
 // Approved returns the approved plan's file.
-func (l *Ledger) Approved() []byte { return l.file }
+func (l *Ledger) Approved() []byte { return l.plan.File }
 
 // Entries returns all entries, in the order of the plan.
 func (l *Ledger) Entries() []Entry { return copies(l.entries) }

@@ -46,7 +46,7 @@ func (l *Ledger) resume(p Progress, state *wire.State) error {
 	if state.Lineage != p.Lineage || state.Serial != p.Serial || made.Lineage != "" && made.Lineage != p.Lineage || p.Serial < made.Serial {
 		return fmt.Errorf("was written after the earlier run, which left it at serial %d; it is at serial %d", p.Serial, state.Serial)
 	}
-	resumed := New(l.plan, l.file)
+	resumed := New(l.plan)
 	for i, e := range p.Steps {
 		switch {
 		case i >= len(l.entries) && e.Leftover && e.Op == Delete && slices.ContainsFunc(l.at[e.Address], func(c *Entry) bool { return c.Op == Create }):
@@ -58,7 +58,7 @@ func (l *Ledger) resume(p Progress, state *wire.State) error {
 		}
 		resumed.begun = resumed.begun || e.Op != Read && (e.Done || e.Failed)
 	}
-	approved, err := wire.Open(l.file)
+	approved, err := wire.Open(l.plan.File)
 	before, stateErr := wire.ParseState(approved.State)
 	if err != nil || stateErr != nil || len(p.Steps) < len(l.entries) {
 		return fmt.Errorf("has progress that does not list each of the plan's steps")

@@ -2,8 +2,6 @@ package render
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/tfreplan/tfreplan/pkg/report"
@@ -33,15 +31,11 @@ func Text(r *report.Report) string {
 
 // Comparison lists the differences, and what was let through.
 func Comparison(c report.Comparison) string {
-	differences := listed(c.Differences, differenceLines)
-	if len(c.Differences) > maxListed {
-		differences = append(differences, "In all: "+byKind(c.Differences))
-	}
 	letThrough, left := splitTolerated(c.Tolerated)
 	line := func(d report.Difference) string {
 		return strings.TrimSuffix(place(d)+" "+d.Message+"; likely cause: "+d.Cause, "; likely cause: ")
 	}
-	return section("Differences", differences) + section("Let through", listed(letThrough, line)) + section("Not applied, and left for the next plan", listed(left, line))
+	return section("Differences", listed(c.Differences, differenceLines)) + section("Let through", listed(letThrough, line)) + section("Not applied, and left for the next plan", listed(left, line))
 }
 
 func splitTolerated(all []report.Difference) (letThrough, left []report.Difference) {
@@ -101,18 +95,6 @@ func differenceLines(d report.Difference) string {
 		lines = append(lines, "likely cause: "+d.Cause)
 	}
 	return strings.Join(lines, "\n"+detailIndent)
-}
-
-func byKind(differences []report.Difference) string {
-	counts := map[report.Kind]int{}
-	for _, d := range differences {
-		counts[d.Kind]++
-	}
-	var parts []string
-	for _, kind := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, fmt.Sprint(counts[kind], " ", kind))
-	}
-	return strings.Join(parts, ", ")
 }
 
 func stepLine(s report.Step) string {

@@ -22,8 +22,6 @@ type Writer struct {
 
 	// Limit, if set, is how many bytes of progress are shown, and how many of notices.
 	Limit int
-	// OnAnnounce, if set, is called before each line of tfreplan's own.
-	OnAnnounce func()
 
 	progress, notices int // bytes
 	dropped           int // lines
@@ -86,12 +84,7 @@ func (w *Writer) within(used *int, text string) {
 }
 
 // Announce writes a line of tfreplan's own.
-func (w *Writer) Announce(text string) {
-	if w.OnAnnounce != nil {
-		w.OnAnnounce()
-	}
-	w.Result("tfreplan: " + text)
-}
+func (w *Writer) Announce(text string) { w.Result("tfreplan: " + text) }
 
 // Result writes text that is never left out.
 func (w *Writer) Result(text string) {

@@ -159,20 +159,6 @@ func (k *keeper) settle(ctx context.Context, check *checked, swapped []planfile.
 	return nil
 }
 
-// amend adds to a refusal the files that its fresh plan has not built. No looser check would get past those.
-func (k *keeper) amend(stop *stop) {
-	if !k.planned || k.settled || len(stop.differences) == 0 {
-		return
-	}
-	today := k.find()
-	findings := slices.DeleteFunc(today.Verify(files.Evidence{}), func(f files.Finding) bool { return f.IsDoubt })
-	if findings = append(findings, today.Unapproved(k.list)...); len(findings) > 0 {
-		ofFiles := k.refuse(findings)
-		*stop = *k.drifted(append(ofFiles.differences, stop.differences...))
-		stop.advice = ofFiles.advice[:1]
-	}
-}
-
 func (k *keeper) refuse(findings []files.Finding) *stop {
 	var differences []report.Difference
 	for _, f := range findings {

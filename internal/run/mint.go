@@ -84,7 +84,7 @@ func lendKubeconfigs(ctx context.Context, j *job, left rest) (takeBack func()) {
 			content := cmp.Or(lent[j.Checkout.Resolve(path)], approved)
 			if source := left.survey.Source(old.Address); source.Obstacle != nil || path == "" || !strings.Contains(content, old.Secret) {
 				continue
-			} else if minted, err := mint(ctx, j, left.file, source, nil); err != nil {
+			} else if minted, err := mint(ctx, j, left.File, source, nil); err != nil {
 				j.warn("the new plan gets no new token in the file of "+l.Kubeconfig.Address, err)
 			} else {
 				lent[j.Checkout.Resolve(path)] = credential.Exchanger(credential.Rotations(left.survey.Frozen, minted))(content)

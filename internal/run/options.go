@@ -32,7 +32,6 @@ type Engine interface {
 	Mint(ctx context.Context, plan *planfile.Plan, minting engine.MintingPlan, out engine.Output) (state []byte, err error)
 	State(ctx context.Context, plan *planfile.Plan, out engine.Output) ([]byte, error)
 	Rescued(printed []byte) (path string)
-	Derive(approved *planfile.Plan, file []byte) (*planfile.Plan, error)
 	Masker
 	OnDisk(plan *planfile.Plan) *planfile.Plan
 	Preserve(paths []string) (putBack func() error, err error)
@@ -99,9 +98,9 @@ type job struct {
 	journal  *journal
 }
 
-func newJob(approved *planfile.Plan, file []byte, opts Options) *job {
+func newJob(approved *planfile.Plan, opts Options) *job {
 	opts.Drift.Check = cmp.Or(opts.Drift.Check, drift.All)
-	j := &job{Options: opts, approved: approved, survey: opts.surveyOf(approved), ledger: ledger.New(approved, file), journal: &journal{Report: report.New()}}
+	j := &job{Options: opts, approved: approved, survey: opts.surveyOf(approved), ledger: ledger.New(approved), journal: &journal{Report: report.New()}}
 	j.adviser = advice.Adviser{Plan: approved, Survey: j.survey, Dir: opts.Dir, Freshness: opts.Freshness, Getenv: opts.Getenv, Scrub: opts.Scrubber.MaskAll}
 	return j
 }
@@ -123,24 +122,24 @@ func (o Options) warn(consequence string, cause error) {
 // rest is what is left of the approved plan.
 type rest struct {
 	*planfile.Plan
-	file   []byte
 	survey *login.Survey
 }
 
 func (j *job) rest() (rest, *stop) {
 	if j.ledger.State() == nil {
-		return rest{j.approved, j.ledger.Approved(), j.survey}, nil
+		return rest{j.approved, j.survey}, nil
 	}
 	file, err := edit.Rest(j.ledger)
 	var plan *planfile.Plan
 	if err == nil {
-		plan, err = j.Engine.Derive(j.approved, file)
+		plan, err = planfile.Parse(file)
 	}
 	if err != nil {
 		return rest{}, &stop{reason: "The rest of the plan cannot be written: " + err.Error() + "."}
 	}
+	plan.Named = j.approved.Named
 	j.Scrubber.Learn(plan)
-	return rest{plan, file, j.surveyOf(plan)}, nil
+	return rest{plan, j.surveyOf(plan)}, nil
 }
 
 // classify gives each error of a command its kind.

@@ -39,10 +39,10 @@ func (r renewal) propose(ctx context.Context, left rest) (proposal, *lack) {
 		result.path = report.Replan
 	}
 	if r.approved.Partial {
-		result.File = left.file
+		result.File = left.File
 		return result, nil
 	}
-	edits := edit.New(left.Plan, left.file, left.survey, edit.Options{Approved: r.survey, Ignores: r.Drift.Ignores})
+	edits := edit.New(left.Plan, left.survey, edit.Options{Approved: r.survey, Ignores: r.Drift.Ignores})
 	if r.evidence != nil {
 		edits.TakeFrom(r.evidence.fresh, r.evidence.parts)
 		edits.Follow(r.follow)

@@ -15,10 +15,10 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
-// Apply applies an approved plan, or what is left of it, and says how that went. file is what it was read from.
-func Apply(ctx context.Context, approved *planfile.Plan, file []byte, opts Options) *report.Report {
+// Apply applies an approved plan, or what is left of it, and says how that went.
+func Apply(ctx context.Context, approved *planfile.Plan, opts Options) *report.Report {
 	opts.Scrubber.Learn(approved)
-	j := newJob(approved, file, opts)
+	j := newJob(approved, opts)
 	pacer, later := &pacer{job: j}, &later{job: j}
 	r := &runner{job: j, pacer: pacer, later: later, preparer: &preparer{job: j, checker: checker{j, pacer}, later: later}}
 	r.keeper = &keeper{job: j, later: later, checker: r.preparer.checker}
@@ -51,8 +51,6 @@ func (r *runner) loop(ctx context.Context) *stop {
 		proposal, stop := r.preparer.next(ctx, r.last)
 		if stop == nil {
 			stop = r.keeper.settle(ctx, r.preparer.evidence, proposal.Edits.Swapped)
-		} else {
-			r.keeper.amend(stop)
 		}
 		if stop != nil {
 			return stop

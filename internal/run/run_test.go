@@ -75,7 +75,7 @@ func (w *world) apply(adjust func(*run.Options)) *report.Report {
 	if adjust != nil {
 		adjust(&opts)
 	}
-	return run.Apply(ctx, w.approved, w.file, opts)
+	return run.Apply(ctx, w.approved, opts)
 }
 
 // meddlers change the world after the first round. All but the first two write the state.

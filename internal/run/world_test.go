@@ -300,8 +300,5 @@ func (w *world) State(context.Context, *planfile.Plan, engine.Output) ([]byte, e
 	return fixture.State(w.state()), nil
 }
 
-func (w *world) Derive(_ *planfile.Plan, file []byte) (*planfile.Plan, error) {
-	return planfile.Parse(file)
-}
 func (w *world) NewDir() (string, error) { return w.dir, nil }
 func (w *world) Rescued([]byte) string   { return "" }

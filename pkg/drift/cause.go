@@ -2,11 +2,9 @@ package drift
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/config/eval"
@@ -192,19 +190,7 @@ func (e explainer) inputCause(s *source) cause {
 	if earlier != nil && !value.Equal(earlier, s.approved) && !value.Equal(earlier, s.fresh) {
 		return cause{name + " changed, and had another value at each of its last three reads", perhapsAgain}
 	}
-	if isAbout(e.approved.Created, s.approved) && isAbout(e.fresh.Created, s.fresh) {
-		return cause{name + " changed, and each plan has the time at which it was made there", perhapsAgain}
-	}
 	return cause{name + " changed", once}
-}
-
-// isAbout reports whether a value holds a time close to the given one, as a build stamp does:
-// a date with its hour in UTC, or the first digits of the seconds since 1970.
-func isAbout(at time.Time, v value.Value) bool {
-	digits := strings.NewReplacer("-", "", ":", "", "T", "", " ", "", "_", "").Replace(fmt.Sprint(v))
-	return slices.ContainsFunc([]time.Time{at.Add(-5 * time.Minute), at, at.Add(5 * time.Minute)}, func(t time.Time) bool {
-		return strings.Contains(digits, t.UTC().Format("2006010215")) || strings.Contains(digits, fmt.Sprint(t.Unix()/1000))
-	})
 }
 
 func previousObjects(plan *planfile.Plan) func() map[string]planfile.Object {

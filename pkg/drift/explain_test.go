@@ -20,21 +20,16 @@ func causeOf(d report.Difference) string {
 func TestTheCauseOfAValue(t *testing.T) {
 	const planRole, applyRole = "arn:aws:sts::1:assumed-role/a/plan", "arn:aws:sts::1:assumed-role/a/apply"
 	const caller = "data.x.d.v says who is calling, and plan and apply run as different roles or sessions (recurs)"
-	const stamp = "data.x.d.v changed, and each plan has the time at which it was made there (may recur)"
 	planned := time.Date(2025, 1, 1, 12, 0, 0, 0, time.UTC)
 	for name, c := range map[string]struct{ own, defaults, was, now, want string }{
-		"a data source":             {"data.x.d.v", "1", "a", "b", "data.x.d.v changed"},
-		"the caller":                {"data.x.d.v", "1", planRole, applyRole, caller},
-		"a default tag":             {"", "data.x.d.v", planRole, applyRole, caller},
-		"beside another tag":        {"", "data.x.d.v, At = plantimestamp()", planRole, applyRole, caller},
-		"the plan's time":           {"", "plantimestamp()", "a", "b", "it uses plantimestamp(), which differs in every plan (recurs)"},
-		"a stamp":                   {"", "data.x.d.v", "1735732801123456789", "1735819203123456789", stamp},
-		"a date":                    {"", "data.x.d.v", "build-2025-01-01T12:00:01Z", "build-2025-01-02T12:00:03Z", stamp},
-		"a date in the hour before": {"", "data.x.d.v", "2025-01-01T11:58:00Z", "2025-01-02T11:58:00Z", stamp},
-		"a release's date":          {"", "data.x.d.v", "2024-12-01T12:00:01Z", "2025-01-02T12:00:03Z", "data.x.d.v changed"},
-		"a file":                    {`file("a.txt")`, "1", "a", "b", "it reads a.txt, which may have changed"},
-		"the directory":             {"path.cwd", "1", "a", "b", "it uses the working directory. If you can, start tfreplan where the plan was started; --dir, like -chdir, does not change path.cwd (recurs)"},
-		"nothing that we know":      {`"a"`, "data.x.d.v", "a", "b", ""},
+		"a data source":        {"data.x.d.v", "1", "a", "b", "data.x.d.v changed"},
+		"the caller":           {"data.x.d.v", "1", planRole, applyRole, caller},
+		"a default tag":        {"", "data.x.d.v", planRole, applyRole, caller},
+		"beside another tag":   {"", "data.x.d.v, At = plantimestamp()", planRole, applyRole, caller},
+		"the plan's time":      {"", "plantimestamp()", "a", "b", "it uses plantimestamp(), which differs in every plan (recurs)"},
+		"a file":               {`file("a.txt")`, "1", "a", "b", "it reads a.txt, which may have changed"},
+		"the directory":        {"path.cwd", "1", "a", "b", "it uses the working directory. If you can, start tfreplan where the plan was started; --dir, like -chdir, does not change path.cwd (recurs)"},
+		"nothing that we know": {`"a"`, "data.x.d.v", "a", "b", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan := func(v string, created time.Time) *planfile.Plan {
@@ -138,19 +133,6 @@ func TestTheCauseOfWhatARefreshOnlyPlanRecords(t *testing.T) {
 	}
 	got := drift.Compare(plan("2"), plan("3"), drift.Options{}).Differences
 	if places(got) != "new-value output.o, new-value x_y.z a" || got[0].Cause != "" || got[1].Cause != "it was changed outside Terraform" {
-		t.Errorf("got %+v", got)
-	}
-}
-
-// Planning takes minutes, so a build stamp may be from the hour after the one that the plan records.
-func TestAStampFromTheNextHour(t *testing.T) {
-	plan := func(day int) *planfile.Plan {
-		stamp := fmt.Sprintf("2025-01-%02dT13:01:00Z", day)
-		p := withInput(`resource "x_y" "z" { a = data.x.d.v }`, stamp, fixture.Change("x_y.z", planfile.Create, "null", `{"a": "`+stamp+`"}`))
-		p.Created = time.Date(2025, 1, day, 12, 58, 0, 0, time.UTC)
-		return p
-	}
-	if got := drift.Compare(plan(1), plan(2), drift.Options{}).Differences; len(got) != 1 || !got[0].MayRecur {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -66,16 +66,10 @@ func (f *flows) compareSelf(p pair) {
 	if !p.fresh.Action.Deletes() || value.Equal(in.was, in.now) {
 		return
 	}
-	block, to := f.now.Block(addr), f.provisionersOf(addr, nil)
-	now := block.DestroyProvisioners(in.now)
-	for _, allow := range []allowance{{rotation: f.rotation, opts: f.opts}, {rotation: f.rotation}} {
-		expected := input{was: allow.expected(addr, in, nil), now: in.now, managed: true}
-		if was := block.DestroyProvisioners(expected.was); !eval.Same(was, now) {
-			search := f.searchFor(map[string]input{addr: expected})
-			f.add(to, search.Between(was, now))
-			return
-		}
-		to.ignored = true // if it differs now, then only in what is ignored
+	in.was = allowance{f.rotation, f.opts}.expected(addr, in, nil)
+	block, search := f.now.Block(addr), f.searchFor(map[string]input{addr: in})
+	if was, now := block.DestroyProvisioners(in.was), block.DestroyProvisioners(in.now); !eval.Same(was, now) {
+		f.add(f.provisionersOf(addr), search.Between(was, now))
 	}
 }
 
@@ -131,13 +125,9 @@ func (c comparer) compareReads() (findings []finding, matched []pair) {
 		s := pair{approved[change.Address], &c.fresh.Changes[i]}
 		for _, f := range c.compareNew(s, nil, s.approved.After, change.After) {
 			// The rest is the result, which a read in a check block already has.
-			if path := f.delta.path; len(path) == 0 || !c.hidden.Sets(change.Address, path[0]) {
-				continue
+			if path := f.delta.path; len(path) > 0 && c.hidden.Sets(change.Address, path[0]) && (f.tolerated || !c.hidden.onlyIgnoredInputs(valueAt(s.approved, path))) {
+				findings = append(findings, f)
 			}
-			if !f.tolerated && c.hidden.onlyIgnoredInputs(valueAt(s.approved, f.delta.path)) {
-				f = tolerate(report.Ignored, change.Address, ignoredMessage).at(s, *f.delta)
-			}
-			findings = append(findings, f)
 		}
 		matched = append(matched, s)
 	}

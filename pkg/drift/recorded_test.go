@@ -62,6 +62,7 @@ func TestRecordedPairs(t *testing.T) {
 // mayDiffer lists the fields of a fresh plan that Compare leaves alone, each with the reason.
 // A field that is added to planfile.Plan has to be compared, or listed here.
 var mayDiffer = map[string]string{
+	`^\.File`:                            "is what all the rest was read from",
 	`^\.Created$`:                        "each plan has its own time",
 	`^\.SensitivityKnown$|\.Sensitive\b`: "says only what may be shown",
 	`^\.State\.Objects`:                  "counts where it flows into a step or a hidden input",

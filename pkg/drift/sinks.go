@@ -49,7 +49,7 @@ func (c *hiddenInputs) eachSink(matched []pair, visit func(sink)) {
 			describe: named("the choice of provider for "+step.Address, ""), redirects: true,
 		})
 		if step.Action.Creates() {
-			visit(c.provisionersOf(step.Address, func(w *eval.World) *eval.Term { return w.Block(step.Address).CreateProvisioners() }))
+			visit(c.provisionersOf(step.Address))
 		}
 	}
 	for _, block := range c.Ephemerals() {
@@ -63,11 +63,14 @@ func (c *hiddenInputs) eachSink(matched []pair, visit func(sink)) {
 	}
 }
 
-func (c *hiddenInputs) provisionersOf(addr string, ask question) sink {
-	return sink{ask: ask, describe: named("a provisioner or connection of "+addr, pattern(addr, "provisioner")), ignored: c.ignores(addr, value.Path{"provisioner"})}
+func (c *hiddenInputs) provisionersOf(addr string) sink {
+	return sink{
+		ask:      func(w *eval.World) *eval.Term { return w.Block(addr).CreateProvisioners() },
+		describe: named("a provisioner or connection of "+addr, pattern(addr, "provisioner")), ignored: c.ignores(addr, value.Path{"provisioner"}),
+	}
 }
 
-// settingsOf returns the settings that a provider has as approved or now, each with the question that asks for it.
+// settingsOf visits the settings that a provider has as approved or now, each with the question that asks for it.
 func (c *hiddenInputs) settingsOf(used planfile.Provider, visit func(eval.Setting, question)) {
 	byPlace, terms := map[string]eval.Setting{}, map[*eval.World]map[string]*eval.Term{}
 	for _, w := range []*eval.World{c.asApproved.World, c.asAllowed.World, c.now} {

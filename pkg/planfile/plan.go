@@ -53,6 +53,8 @@ type Plan struct {
 	// Named are the values that the user has called credentials. Parse leaves it empty.
 	Named Named
 
+	// File is what the plan was read from.
+	File    []byte
 	members wire.Archive
 }
 

@@ -32,7 +32,7 @@ func Parse(data []byte) (*Plan, error) {
 	if members[wire.PlanMember] == nil || members[wire.StateMember] == nil {
 		return nil, describeArchive(members)
 	}
-	plan := &Plan{Tool: Terraform, Mode: Normal, Created: members[wire.PlanMember].Modified.UTC(), Unrecognised: map[string][]byte{}, members: members}
+	plan := &Plan{Tool: Terraform, Mode: Normal, Created: members[wire.PlanMember].Modified.UTC(), Unrecognised: map[string][]byte{}, File: data, members: members}
 	if err := plan.readMembers(); err != nil {
 		return nil, err
 	}

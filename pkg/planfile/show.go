@@ -56,12 +56,12 @@ func markedPaths(mask Value) (paths []Path) {
 
 // FromJSON builds a Partial plan from the output of show -json, for a file on
 // which Parse returned ErrOpaque. It is enough to decide whether to re-plan.
-func FromJSON(tool Tool, shown *tfjson.Plan) (*Plan, error) {
+func FromJSON(tool Tool, file []byte, shown *tfjson.Plan) (*Plan, error) {
 	created, err := time.Parse(time.RFC3339, shown.Timestamp)
 	if err != nil {
 		return nil, errors.New("show -json does not say when the plan was made")
 	}
-	p := &Plan{Tool: tool, Version: shown.TerraformVersion, Created: created, Mode: Normal, Partial: true, Variables: map[string]Variable{}}
+	p := &Plan{Tool: tool, Version: shown.TerraformVersion, Created: created, Mode: Normal, Partial: true, File: file, Variables: map[string]Variable{}}
 	for name, variable := range shown.Variables {
 		v := Variable{Value: variable.Value}
 		if config := shown.Config; config != nil && config.RootModule != nil && config.RootModule.Variables[name] != nil {

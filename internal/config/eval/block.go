@@ -118,7 +118,7 @@ type selection struct{ destroy, noConnection bool }
 
 // DestroyProvisioners is CreateProvisioners for when the object, which is self, is destroyed.
 func (b *Block) DestroyProvisioners(self value.Value) *Term {
-	return b.provisioners(selection{destroy: true}, func() *Term { return fromPlan(self, Source{Kind: Self, Address: b.scope.address(b.scope.block)}) })
+	return b.provisioners(selection{destroy: true}, func() *Term { return fromPlan(self, Source{Kind: Self, Address: b.address}) })
 }
 
 func (b *Block) provisioners(which selection, self func() *Term) *Term {
