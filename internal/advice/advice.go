@@ -2,10 +2,14 @@
 package advice
 
 import (
+	"bytes"
 	"fmt"
+	"maps"
+	"os"
 	"path/filepath"
 
 	"github.com/tfreplan/tfreplan/internal/applylog"
+	"github.com/tfreplan/tfreplan/internal/config"
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/login"
 	"github.com/tfreplan/tfreplan/pkg/freshness"
@@ -38,11 +42,17 @@ func (a Adviser) program() string {
 	return engine.Command(a.Plan.Tool) + " -chdir=" + applylog.ShellQuote(a.Dir)
 }
 
-// Dir catches a forgotten --dir. likelier is the directory that has the plan's configuration, or "".
-func Dir(likelier, planPath string) []string {
-	if likelier == "" {
+// OtherDir catches a forgotten --dir: more of the plan's configuration lies beside its file than in the directory of the run.
+func (a Adviser) OtherDir(planPath string) []string {
+	holds := func(dir string) int {
+		sources := config.Sources(os.DirFS(dir), true)
+		maps.DeleteFunc(sources, func(name string, text []byte) bool { return !bytes.Equal(text, a.Plan.Modules[""].Files[name]) })
+		return len(sources)
+	}
+	beside := filepath.Dir(planPath)
+	if planPath == "" || holds(beside) <= holds(a.Dir) {
 		return nil
 	}
 	return []string{fmt.Sprintf("This plan's configuration is in %s, not here. Run tfreplan there, or pass `--dir %s`; either way the plan is then `%s`.",
-		likelier, applylog.ShellQuote(likelier), applylog.ShellQuote(filepath.Base(planPath)))}
+		beside, applylog.ShellQuote(beside), applylog.ShellQuote(filepath.Base(planPath)))}
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -47,7 +48,7 @@ func (a *atlantis) Start(step *Step) error {
 		return fmt.Errorf("the apply comment passes %.60q, which is not allowed there or has a bad value. A comment may pass only -%s",
 			name, strings.Join(engine.Harmless(), ", -"))
 	}
-	step.Engine.Flags = step.Engine.Flags.With(flags)
+	maps.Copy(step.Engine.Flags, flags)
 
 	return a.lockPlan(step.PlanPath)
 }

@@ -200,7 +200,7 @@ func TestHostileAndEnormousResults(t *testing.T) {
 	}{
 		"Atlantis": {map[string]string{"PLANFILE": "p", "PULL_NUM": "1"}, 65_536 - 2000, 50, "^$"},
 		"GitHub":   {map[string]string{"GITHUB_OUTPUT": outputs, "GITHUB_STEP_SUMMARY": summary}, 1 << 30, 50, `\A::stop-commands::\w+\n|::\w{26}::\n::error title=tfreplan incomplete::.*\n\z`},
-		"GitLab":   {map[string]string{"GITLAB_CI": "true"}, 4 << 20, 1500, "\x1b\\[0Ksection_(start|end):\\d+:tfreplan_\\d\r\x1b\\[0K"},
+		"GitLab":   {map[string]string{"GITLAB_CI": "true"}, 4 << 20, 1500, "^$"},
 	} {
 		host, step, out := newStep(t, c.env)
 		if err := host.Start(step); err != nil {

@@ -74,7 +74,7 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 	if host != nil {
 		usage = cmp.Or(usage, host.Start(step))
 	}
-	outputs, err := a.openResultFiles(cmd.Context(), planPath)
+	outputs, err := a.openResultFiles(planPath)
 
 	var result *report.Report
 	if err = cmp.Or(usage, err); err == nil {
@@ -168,6 +168,7 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 		}
 		opts.RetryOn = append(opts.RetryOn, pattern)
 	}
+	a.running.Store(true) // after an earlier signal, the engine starts nothing
 	result := run.Apply(ctx, plan, opts)
 	if result.Plan != nil {
 		result.Plan.SHA256 = checksum

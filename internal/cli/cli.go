@@ -40,6 +40,8 @@ type app struct {
 	given, args []string
 	settings    settings
 	engine      atomic.Pointer[engine.Engine]
+	// running is set once an apply has read its plan.
+	running atomic.Bool
 	// outcome sets the exit code of a command that ran.
 	outcome report.Outcome
 }
@@ -78,8 +80,7 @@ func Main(version string, args []string) int {
 	root := a.command(version)
 	a.given, a.args = given, doubleDashes(args)
 	root.SetArgs(a.args)
-	cmd, _, _ := root.Find(a.args) // for an unknown command, it is root
-	return a.untilStopped(ctx, cmd, func() int { return a.execute(ctx, root) })
+	return a.untilStopped(ctx, func() int { return a.execute(ctx, root) })
 }
 
 func (a *app) execute(ctx context.Context, root *cobra.Command) int {

@@ -92,7 +92,7 @@ func (a *app) inspect(cmd *cobra.Command, args []string) error {
 	applyFlags := flagNames(newApp(io.Discard, io.Discard).applyCommand())
 	inspection.Advice = append(inspection.Advice, ci.AdviseFlags(os.Getenv, applyFlags, inspection.Advice)...)
 	if f := (resultFile{path: a.settings.markdownPath}); f.path != "" {
-		if err = f.open(cmd.Context(), map[string]string{plan.path: "the plan itself"}); err == nil {
+		if err = f.open(map[string]string{plan.path: "the plan itself"}); err == nil {
 			err = f.write([]byte(render.InspectionMarkdown(inspection, ci.Directory(os.Getenv, e.Dir), a.scrubber)))
 		}
 		if err != nil {

@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
-	"syscall"
 
 	"github.com/tfreplan/tfreplan/internal/ci"
 	"github.com/tfreplan/tfreplan/internal/render"
@@ -24,7 +22,7 @@ type resultFile struct {
 
 // openResultFiles empties the files now, so that a bad path is found before anything is
 // applied and an earlier run's result cannot be taken for this one's. It opens all it can.
-func (a *app) openResultFiles(ctx context.Context, planPath string) (opened []resultFile, failure error) {
+func (a *app) openResultFiles(planPath string) (opened []resultFile, failure error) {
 	taken := map[string]string{planPath: "the plan itself"}
 	for _, f := range []resultFile{
 		{flag: "--report", path: a.settings.reportPath, content: func(r *report.Report) []byte { return render.JSON(r, a.scrubber) }},
@@ -34,7 +32,7 @@ func (a *app) openResultFiles(ctx context.Context, planPath string) (opened []re
 		if f.path == "" {
 			continue
 		}
-		if err := f.open(ctx, taken); err != nil {
+		if err := f.open(taken); err != nil {
 			failure = errors.Join(failure, fmt.Errorf("cannot write %s: %w", f.flag, err))
 			continue
 		}
@@ -45,7 +43,7 @@ func (a *app) openResultFiles(ctx context.Context, planPath string) (opened []re
 
 // open empties a result's file. The process's own streams are written to as they are,
 // since /dev/stdout may lead to a log.
-func (f *resultFile) open(ctx context.Context, taken map[string]string) (err error) {
+func (f *resultFile) open(taken map[string]string) (err error) {
 	if target, err := os.Stat(f.path); err == nil {
 		for _, stream := range []*os.File{os.Stdout, os.Stderr} {
 			if info, err := stream.Stat(); err == nil && os.SameFile(target, info) {
@@ -62,15 +60,6 @@ func (f *resultFile) open(ctx context.Context, taken map[string]string) (err err
 	if isTerraforms(f.path) {
 		return fmt.Errorf("%s is a plan, a state or another of Terraform's files", f.path)
 	}
-	// Opening a pipe waits for a reader. To end that wait on a signal, we become one for a moment.
-	opened := make(chan struct{})
-	defer close(opened)
-	defer context.AfterFunc(ctx, func() {
-		if reader, err := os.OpenFile(f.path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
-			<-opened
-			_ = reader.Close()
-		}
-	})()
 	f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o644)
 	return err
 }

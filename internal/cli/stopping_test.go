@@ -4,11 +4,9 @@ import (
 	"context"
 	"io"
 	"testing"
-
-	"github.com/spf13/cobra"
 )
 
-func TestASignalEndsAllButApplyAtOnce(t *testing.T) {
+func TestASignalEndsAllButARunAtOnce(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	a := newApp(io.Discard, io.Discard)
@@ -16,10 +14,11 @@ func TestASignalEndsAllButApplyAtOnce(t *testing.T) {
 		<-t.Context().Done()
 		return 0
 	}
-	if code := a.untilStopped(ctx, &cobra.Command{Use: "diff"}, busy); code != 1 {
+	if code := a.untilStopped(ctx, busy); code != 1 {
 		t.Errorf("diff exits with %d", code)
 	}
-	if code := a.untilStopped(ctx, &cobra.Command{Use: "apply"}, func() int { return 4 }); code != 4 {
+	a.running.Store(true)
+	if code := a.untilStopped(ctx, func() int { return 4 }); code != 4 {
 		t.Errorf("apply exits with %d, and not with its own code", code)
 	}
 }

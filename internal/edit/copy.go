@@ -44,8 +44,9 @@ func New(plan *planfile.Plan, survey *login.Survey, opts Options) *Copy {
 }
 
 // TakeFrom takes from a fresh plan the backend's settings, the credentials and the logins.
-func (c *Copy) TakeFrom(fresh *planfile.Plan, parts *wire.Fresh) {
-	c.fresh, c.successors = parts, c.CredentialsIn(fresh)
+// At the places to follow, updates keep the values that it has read.
+func (c *Copy) TakeFrom(fresh *planfile.Plan, parts *wire.Fresh, follow ...planfile.Place) {
+	c.fresh, c.followed, c.successors = parts, follow, c.CredentialsIn(fresh)
 	// What a step makes is newer than any plan from before that step.
 	steps := c.Pending()
 	if fresh.State.Serial != c.plan.State.Serial {
@@ -60,9 +61,6 @@ func (c *Copy) TakeFrom(fresh *planfile.Plan, parts *wire.Fresh) {
 		}
 	}
 }
-
-// Follow has updates keep, at some places, the values that the fresh plan has read.
-func (c *Copy) Follow(places []planfile.Place) { c.followed = places }
 
 // SetVariable gives a new value to a root variable that holds a credential.
 func (c *Copy) SetVariable(name, secret string) {

@@ -45,7 +45,7 @@ var errorLine = regexp.MustCompile(`(?m)^(Error|Failed)\b`)
 const pullTimeout = 2 * time.Minute
 
 // State returns the plan's state as it is now. That is empty if there is no state yet.
-func (e *Engine) State(ctx context.Context, plan *planfile.Plan, out Output) ([]byte, error) {
+func (e *Engine) State(ctx context.Context, plan *planfile.Plan, out *applylog.Log) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, pullTimeout)
 	defer cancel()
 	var complaints bytes.Buffer

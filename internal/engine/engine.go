@@ -6,7 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/internal/encryption"
 
 	goversion "github.com/hashicorp/go-version"
@@ -51,15 +52,10 @@ type Config struct {
 // Engine runs Terraform for the plans that it has opened or made.
 type Engine struct {
 	Config
-	// ambient holds what is harmless in TF_CLI_ARGS and its kin, by variable.
-	ambient map[string]Flags
-	// dropped holds the rest of the arguments that an apply would get from them.
-	dropped []Argument
 
 	mu       sync.Mutex
 	scratch  string
 	programs map[release]string
-	kept     func() map[string]string
 	running  sync.WaitGroup
 	// sweeper removes scratch if tfreplan is killed. It is nil if it has not been started.
 	sweeper    *exec.Cmd
@@ -73,42 +69,31 @@ type Engine struct {
 }
 
 // New returns an Engine, which must be closed.
-func New(config Config) *Engine {
-	e := &Engine{
-		Config: config, ambient: map[string]Flags{},
-		programs: map[release]string{}, kept: func() map[string]string { return nil },
-	}
-	for _, name := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_apply", "TF_CLI_ARGS_plan"} {
-		words, _ := shellwords.Parse(os.Getenv(name)) // as Terraform splits it; that reports an unclosed quote itself
-		flags, rest := ParseFlags(words)
-		if e.ambient[name] = flags; name != "TF_CLI_ARGS_plan" {
-			e.dropped = append(e.dropped, rest...)
-		}
-	}
-	return e
-}
-
-// Output takes what a command prints.
-type Output interface {
-	Stdout() io.Writer
-	Stderr() io.Writer
-	// Finished reports whether what a plan or an apply printed shows that it succeeded.
-	Finished() bool
-	// ProviderLog takes each entry of the providers' log, where a command is run to have one.
-	ProviderLog(entry string)
-}
+func New(config Config) *Engine { return &Engine{Config: config, programs: map[release]string{}} }
 
 // flags returns the settings for a command: the user's, over those from the environment.
 // Those for apply also hold for a re-plan, which is part of the same step.
 func (e *Engine) flags(command string) Flags {
-	return e.ambient["TF_CLI_ARGS"].With(e.ambient["TF_CLI_ARGS_apply"]).With(e.ambient["TF_CLI_ARGS_"+command]).With(e.Flags)
+	flags, _ := ParseFlags(ambient("", "_apply", "_"+command))
+	maps.Copy(flags, e.Flags)
+	return flags
+}
+
+// ambient returns the words of TF_CLI_ARGS and its kin, by their suffixes.
+func ambient(suffixes ...string) (all []string) {
+	for _, suffix := range suffixes {
+		words, _ := shellwords.Parse(os.Getenv("TF_CLI_ARGS" + suffix)) // as Terraform splits it; that reports an unclosed quote itself
+		all = append(all, words...)
+	}
+	return all
 }
 
 // CompactWarnings reports whether the user asked for warnings in short form.
 func (e *Engine) CompactWarnings() bool { return e.flags("apply")["compact-warnings"] == "true" }
 
 // Replan plans again with the options of request, which is the approved plan or what is left of it.
-func (e *Engine) Replan(ctx context.Context, request *planfile.Plan, out Output) (*planfile.Plan, *wire.Fresh, error) {
+// It leaves the kept files as they were. Each path comes with its approved hash, or with "".
+func (e *Engine) Replan(ctx context.Context, request *planfile.Plan, kept map[string]string, out *applylog.Log) (*planfile.Plan, *wire.Fresh, error) {
 	path, err := e.writeScratch("fresh-*.plan", nil)
 	if err != nil {
 		return nil, nil, err
@@ -132,7 +117,7 @@ func (e *Engine) Replan(ctx context.Context, request *planfile.Plan, out Output)
 	if slices.ContainsFunc(request.State.Objects, func(o planfile.Object) bool { return hidesErrors(request, o.Provider) }) {
 		j.ProviderLevel = "error"
 	}
-	if j.Outputs, err = e.copyOutputs(e.kept()); err != nil {
+	if j.Outputs, err = e.copyOutputs(kept); err != nil {
 		return nil, nil, err
 	}
 	if err := errors.Join(e.runToEnd(ctx, j, out), putBack(j.Outputs)); err != nil {
@@ -147,7 +132,7 @@ func hidesErrors(plan *planfile.Plan, used planfile.Provider) bool {
 }
 
 // Apply applies a copy of a plan that the gate has admitted. No other file can be applied.
-func (e *Engine) Apply(ctx context.Context, plan *planfile.Plan, pass gate.Pass, out Output) error {
+func (e *Engine) Apply(ctx context.Context, plan *planfile.Plan, pass gate.Pass, out *applylog.Log) error {
 	path, err := e.writeAdmitted("approved-*.plan", pass)
 	if err != nil {
 		return err
@@ -175,7 +160,7 @@ func (e *Engine) writeAdmitted(pattern string, pass gate.Pass) (string, error) {
 }
 
 // runToEnd runs a plan or an apply.
-func (e *Engine) runToEnd(ctx context.Context, j job, out Output) error {
+func (e *Engine) runToEnd(ctx context.Context, j job, out *applylog.Log) error {
 	tap := newLogTap(&j, out.ProviderLog)
 	stdout, stderr := tap.filter(out.Stdout()), tap.filter(out.Stderr())
 	err := e.start(ctx, j, stdout, stderr)

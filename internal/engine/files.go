@@ -29,7 +29,7 @@ func (c Config) Resolve(path string) string {
 // Open reads a plan. It starts a program only for one that cannot be read otherwise.
 // checksum is that of the file, as sha256sum prints it.
 func (e *Engine) Open(ctx context.Context, path string) (plan *planfile.Plan, checksum string, err error) {
-	stored, err := readUntilCancelled(ctx, path)
+	stored, err := readPlanFile(path)
 	if err == nil {
 		plan, err = e.decode(ctx, &planfile.Plan{Tool: planfile.OpenTofu}, stored)
 	}
@@ -50,23 +50,6 @@ func (e *Engine) decode(ctx context.Context, made *planfile.Plan, stored []byte)
 		return e.decrypt(ctx, made, stored)
 	}
 	return plan, err
-}
-
-// readUntilCancelled gives up on a pipe that nobody writes to.
-func readUntilCancelled(ctx context.Context, path string) ([]byte, error) {
-	var data []byte
-	read := make(chan error, 1)
-	go func() {
-		var err error
-		data, err = readPlanFile(path)
-		read <- err
-	}()
-	select {
-	case err := <-read:
-		return data, err
-	case <-ctx.Done():
-		return nil, errors.New("a signal stopped the run while it was being read")
-	}
 }
 
 func readPlanFile(path string) ([]byte, error) {

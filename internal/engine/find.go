@@ -47,7 +47,7 @@ var oldest = map[planfile.Tool]string{planfile.Terraform: "1.3", planfile.OpenTo
 
 // Prepare finds or installs the program that made a plan.
 func (e *Engine) Prepare(ctx context.Context, plan *planfile.Plan) error {
-	if slices.ContainsFunc(e.dropped, func(a Argument) bool { return a.Name == "state" || a.Name == "state-out" }) { // these cannot be dropped in silence
+	if slices.ContainsFunc(Split(ambient("", "_apply")), func(a Argument) bool { return a.Name == "state" || a.Name == "state-out" }) { // these cannot be dropped in silence
 		return errors.New("TF_CLI_ARGS or TF_CLI_ARGS_apply has -state or -state-out, which tfreplan does not support. Name the state's file in a `backend \"local\"` block")
 	}
 	if !IsVersion(plan.Version) {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"flag"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -66,14 +65,6 @@ func ParseFlags(words []string) (flags Flags, rest []Argument) {
 func Harmless() (names []string) {
 	harmless().VisitAll(func(known *flag.Flag) { names = append(names, known.Name) })
 	return names
-}
-
-// With returns the flags with others set over them.
-func (f Flags) With(others Flags) Flags {
-	merged := Flags{}
-	maps.Copy(merged, f)
-	maps.Copy(merged, others)
-	return merged
 }
 
 // args returns the flags that go on to a command. The others only concern how tfreplan prints and asks.

@@ -29,12 +29,8 @@ type Installer struct {
 
 const downloadTimeout = 10 * time.Minute
 
-// Install returns the path of a Terraform version. Several processes may install one at once.
+// Install returns the path of a Terraform version, which IsVersion has to have passed. Several processes may install one at once.
 func (i Installer) Install(ctx context.Context, version string) (string, error) {
-	parsed, err := goversion.NewVersion(version)
-	if err != nil || !IsVersion(version) {
-		return "", fmt.Errorf("%.40q is not a version", version)
-	}
 	if i.Cache == "" {
 		base, err := os.UserCacheDir()
 		if err != nil {
@@ -48,7 +44,7 @@ func (i Installer) Install(ctx context.Context, version string) (string, error) 
 		return path, nil
 	}
 	i.Notify("downloading Terraform " + version)
-	if err := i.download(ctx, parsed, home); err != nil {
+	if err := i.download(ctx, goversion.Must(goversion.NewVersion(version)), home); err != nil {
 		if _, another := os.Stat(path); another != nil { // unless another process got there first
 			return "", fmt.Errorf("its download failed: %w", err)
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 
+	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/internal/encryption"
 	"github.com/tfreplan/tfreplan/internal/gate"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -25,7 +26,7 @@ type MintingPlan func(dir string) (file []byte, statePath string, err error)
 
 // Mint applies a minting plan that was made from another plan, and returns the state that it wrote.
 // It may run beside an Apply. When the context ends it is killed, since it has nothing to save.
-func (e *Engine) Mint(ctx context.Context, from *planfile.Plan, minting MintingPlan, out Output) (state []byte, err error) {
+func (e *Engine) Mint(ctx context.Context, from *planfile.Plan, minting MintingPlan, out *applylog.Log) (state []byte, err error) {
 	dir, err := e.NewDir()
 	if err != nil {
 		return nil, err

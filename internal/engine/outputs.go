@@ -22,9 +22,6 @@ type output struct {
 	Copy, Hash string
 }
 
-// Keep has each re-plan leave some files as they were. list returns their paths, each with its approved hash or "".
-func (e *Engine) Keep(list func() map[string]string) { e.kept = list }
-
 // Preserve copies some files, and returns the function that puts them back.
 func (e *Engine) Preserve(paths []string) (func() error, error) {
 	kept := map[string]string{}

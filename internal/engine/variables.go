@@ -55,7 +55,7 @@ func (e *Engine) variableArguments(plan *planfile.Plan, command string) (args []
 func (e *Engine) assignments(plan *planfile.Plan) (all []Argument) {
 	if plan.Version == "" || slices.ContainsFunc(slices.Collect(maps.Values(plan.Variables)), func(v planfile.Variable) bool { return v.Ephemeral }) ||
 		plan.Partial && atLeast(plan.Version, "1.11") {
-		all = slices.DeleteFunc(slices.Clone(e.dropped), func(a Argument) bool { return a.Name != "var" && a.Name != "var-file" })
+		all = slices.DeleteFunc(Split(ambient("", "_apply")), func(a Argument) bool { return a.Name != "var" && a.Name != "var-file" })
 	}
 	return append(all, e.Variables...)
 }

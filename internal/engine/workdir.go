@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"io/fs"
@@ -73,24 +72,6 @@ func (e *Engine) OnDisk(plan *planfile.Plan) *planfile.Plan {
 		}
 	}
 	return &now
-}
-
-// LikelierDir returns the directory of a plan's file if the plan's root module is there
-// and not in Dir, which means that --dir was forgotten.
-func (e *Engine) LikelierDir(plan *planfile.Plan, planPath string) string {
-	holds := func(dir string) (n int) {
-		for name, planned := range plan.Modules[""].Files {
-			if text, _ := os.ReadFile(Config{Dir: dir}.Resolve(name)); bytes.Equal(text, planned) {
-				n++
-			}
-		}
-		return n
-	}
-	beside, _ := filepath.Split(planPath)
-	if beside = cmp.Or(strings.TrimSuffix(beside, string(filepath.Separator)), "."); holds(beside) > holds(e.Dir) {
-		return beside
-	}
-	return ""
 }
 
 // Configured reports whether the directory has any configuration.

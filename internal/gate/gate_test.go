@@ -98,8 +98,7 @@ func validCopy() (gate.Gate, edit.Written) {
 	rest := must(planfile.Parse(restFile))
 	edits := edit.New(rest, login.New(rest, login.Options{}), edit.Options{Approved: login.New(approved, login.Options{}), Ignores: func(string, planfile.Path) bool { return false }})
 	freshFile, fresh := fixture.File(stack(13))
-	edits.TakeFrom(fresh, must(wire.OpenFresh(freshFile)))
-	edits.Follow([]planfile.Place{{Address: "x_y.scaled", Path: planfile.Path{"size"}}})
+	edits.TakeFrom(fresh, must(wire.OpenFresh(freshFile)), planfile.Place{Address: "x_y.scaled", Path: planfile.Path{"size"}})
 	return gate.Gate{Ledger: l, Self: "/bin/tfreplan"}, must(edits.Write([]string{"/bin/tfreplan", "socket"}))
 }
 

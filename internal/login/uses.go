@@ -65,17 +65,12 @@ func (p *Survey) FileOf(hash string) string {
 // IsNeeded reports whether pending work uses any instance of a block, or that is not known.
 func (p *Survey) IsNeeded(block string) bool { return len(p.allUses()[block]) > 0 || p.Err() != nil }
 
-// Configures returns those of the plan's providers whose settings a data source reaches, whether or not they have work.
+// Configures returns the providers whose settings a data source reaches, whether or not they have work.
 func (p *Survey) Configures(addr string) (providers []planfile.Provider) {
-	p.objects()
-	seen := map[planfile.Provider]bool{}
-	for _, used := range p.providers {
-		if !seen[used] && slices.ContainsFunc(p.World().Provider(used), func(s eval.Setting) bool {
-			return slices.ContainsFunc(p.search.In(s.Term), func(ref *eval.Source) bool { return ref.Reaches(addr, nil) })
-		}) {
-			providers = append(providers, used)
+	for _, block := range p.providerBlocks() {
+		if _, references := p.at(p.World().Provider(p.provider(block)), nil); slices.ContainsFunc(references, func(ref *eval.Source) bool { return ref.Reaches(addr, nil) }) {
+			providers = append(providers, p.provider(block))
 		}
-		seen[used] = true
 	}
 	return providers
 }

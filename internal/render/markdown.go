@@ -159,7 +159,6 @@ var planKinds = map[report.PlanKind]string{
 	report.ApprovedPlan: "the approved plan",
 	report.RenewedPlan:  "the approved plan, with renewed credentials",
 	report.RestOfPlan:   "the rest of the approved plan",
-	report.FreshPlan:    "a fresh plan that matched",
 }
 
 // rounds says why there was more than one apply.

@@ -45,7 +45,7 @@ func examples() map[string]*report.Report {
 	applied.Done, applied.NotDone = applied.NotDone, nil
 	applied.Rounds = []report.Round{
 		{Number: 1, Plan: report.RenewedPlan, Seconds: 1080.4, Finished: []report.Step{cluster}, Errors: []report.Error{rejected}},
-		{Number: 2, Plan: report.FreshPlan, Seconds: 41, Finished: []report.Step{release}},
+		{Number: 2, Plan: report.RestOfPlan, Seconds: 41, Finished: []report.Step{release}},
 	}
 	applied.Renewals = []report.Renewal{{Source: "data.aws_eks_cluster_auth.this", Time: started, Expires: started.Add(15 * time.Minute)}}
 	applied.Tolerated = []report.Difference{{Kind: report.LeftForNextPlan, Address: "aws_eks_node_group.main", Message: "would now be updated"}}

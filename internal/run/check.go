@@ -146,7 +146,8 @@ func (c checker) replan(ctx context.Context, left rest, request *planfile.Plan) 
 	}
 	for {
 		log := c.newLog(true)
-		fresh, parts, err := c.Engine.Replan(ctx, request, log)
+		c.replanned = true
+		fresh, parts, err := c.Engine.Replan(ctx, request, c.list.Kept(), log)
 		// A plan in which Helm has taken an error for a release that is gone is no plan.
 		log.Errors = append(log.Errors, log.Helm.Swallowed...)
 		log.Close(err)
@@ -213,18 +214,13 @@ func (j *job) edits(onDisk *planfile.Plan) []report.Difference {
 	return drift.Compare(j.approved, onDisk, drift.Options{}).Differences
 }
 
-// Masker is the part of an Engine that a comparison needs.
-type Masker interface {
-	AddSensitivity(ctx context.Context, plan *planfile.Plan) error
-}
-
 // Diff compares two plans, with values where they differ and it is safe to show them.
-func Diff(ctx context.Context, masker Masker, approved, fresh *planfile.Plan, opts drift.Options, out Printer) report.Comparison {
+func Diff(ctx context.Context, masker Engine, approved, fresh *planfile.Plan, opts drift.Options, out Printer) report.Comparison {
 	return explain(ctx, masker, approved, checked{Verdict: drift.Judge(approved, fresh, opts), fresh: fresh, opts: opts}, out)
 }
 
 // explain repeats a comparison with the sensitivity masks, if it has values to show.
-func explain(ctx context.Context, masker Masker, approved *planfile.Plan, result checked, out Printer) report.Comparison {
+func explain(ctx context.Context, masker Engine, approved *planfile.Plan, result checked, out Printer) report.Comparison {
 	if !slices.ContainsFunc(result.Differences, hasValues) {
 		return result.Comparison
 	}

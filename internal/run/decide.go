@@ -60,19 +60,18 @@ func choosePath(plan *planfile.Plan, opts Options) report.Inspection {
 	case plan.Errored:
 		inspection.Obstacle = "The plan is incomplete, because planning failed. Fix that error and make a new plan."
 	case plan.Partial && inspection.Path == report.Replan:
-		inspection.Obstacle = "The plan has to be made again, but a new one could not be verified: " + opaque
+		inspection.Obstacle = "The plan has to be made again, but a new one could not be verified: " + CannotBeEdited +
+			". Apply it sooner, upgrade, or keep the token out of it with an exec block and pass --replan=expired."
 	}
 	return inspection
 }
-
-const opaque = CannotBeEdited + ". Apply it sooner, upgrade, or keep the token out of it with an exec block and pass --replan=expired."
 
 // decide chooses the path, and checks all that can be checked before Terraform runs.
 func (p *preparer) decide(ctx context.Context) *stop {
 	decision := choosePath(p.approved, p.Options)
 	described := decision.Plan
 	p.journal.Plan, p.journal.Path, p.journal.Reasons = &described, decision.Path, decision.Reasons
-	if p.Engine.Bare() && p.Engine.LikelierDir(p.approved, p.PlanPath) != "" {
+	if p.Engine.Bare() && p.adviser.OtherDir(p.PlanPath) != nil {
 		return &stop{reason: "This directory has no configuration and is not initialised."}
 	}
 	if made := p.approved.Backend.Workspace; made != "" && p.Workspace != made && p.Workspace != "default" {

@@ -25,15 +25,13 @@ type keeper struct {
 	checker checker
 	later   *later
 	seal    *files.Seal
-	// list has the files as they were before any re-plan.
-	list *files.List
 	// mend is set if planning again may build a file, or show that it is in order.
 	mend   bool
 	unlock func()
 	// putBack restores the archives of another plan, which have had to make way for the approved ones.
 	putBack func() error
-	// settled is set once the files are known to be in order, and planned once a re-plan may have written some.
-	settled, planned bool
+	// settled is set once the files are known to be in order.
+	settled bool
 }
 
 // find lists the files of the steps that are left.
@@ -82,10 +80,6 @@ func (k *keeper) open(ctx context.Context) *stop {
 	if waited || len(placed) > 0 {
 		k.list = k.find()
 	}
-	k.Engine.Keep(func() map[string]string {
-		k.planned = true
-		return k.list.Kept()
-	})
 
 	findings := k.list.Verify(files.Evidence{})
 	if k.mend = len(findings) > 0; k.mend && (!k.mayPlan() || k.approved.Partial) || slices.ContainsFunc(findings, func(f files.Finding) bool { return !f.Mendable }) {
@@ -132,7 +126,7 @@ func (k *keeper) settle(ctx context.Context, check *checked, swapped []planfile.
 		evidence.Fresh = check.fresh
 	}
 	today := k.list
-	if k.planned {
+	if k.replanned {
 		today = k.find()
 	}
 	findings := today.Verify(evidence)
@@ -177,7 +171,7 @@ func (k *keeper) close(hasApplied bool) {
 			k.warn("an archive could not be put back", err)
 		}
 	}
-	if k.planned && !k.settled {
+	if k.replanned && !k.settled {
 		for _, f := range k.find().Unapproved(k.list) {
 			if err := os.Remove(k.Checkout.Resolve(f.Address)); err != nil {
 				k.warn("planning again has built "+f.Address+", which nobody approved, and it is still there", err)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/advice"
-	"github.com/tfreplan/tfreplan/internal/files"
 	"github.com/tfreplan/tfreplan/internal/gate"
 	"github.com/tfreplan/tfreplan/internal/ledger"
 	"github.com/tfreplan/tfreplan/internal/progress"
@@ -109,7 +108,7 @@ func (l *later) beginRound() *stop {
 
 // leave writes or removes the file at the end of a run. It returns the advice that says how to go on
 // with the same command, or nil if that is not possible.
-func (l *later) leave(stop *stop, last *round, followed bool, list *files.List) (goOn []string) {
+func (l *later) leave(stop *stop, last *round, followed bool) (goOn []string) {
 	if last != nil && stop != nil && l.ledger.Ended() == "" && l.ledger.Saved() {
 		if reason := sharedValue(l.job, givenToEachRun); reason != "" {
 			l.ledger.End(reason)
@@ -121,7 +120,7 @@ func (l *later) leave(stop *stop, last *round, followed bool, list *files.List) 
 	case last == nil || l.approved.Partial: // the file is as true as it was
 		return nil
 	case stop != nil && kept != nil:
-		if err = l.Progress.Write(progress.Record{Progress: *kept, Files: list.Changed(), Followed: followed || l.record != nil && l.record.Followed}); err == nil && len(stop.differences) == 0 {
+		if err = l.Progress.Write(progress.Record{Progress: *kept, Files: l.list.Changed(), Followed: followed || l.record != nil && l.record.Followed}); err == nil && len(stop.differences) == 0 {
 			return l.adviseGoingOn(stop)
 		}
 	case stop != nil && l.ledger.Ended() != "" && l.ledger.Begun():

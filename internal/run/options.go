@@ -27,16 +27,14 @@ import (
 // Engine runs Terraform. See engine.Engine.
 type Engine interface {
 	Prepare(ctx context.Context, plan *planfile.Plan) error
-	Replan(ctx context.Context, request *planfile.Plan, out engine.Output) (*planfile.Plan, *wire.Fresh, error)
-	Apply(ctx context.Context, plan *planfile.Plan, pass gate.Pass, out engine.Output) error
-	Mint(ctx context.Context, plan *planfile.Plan, minting engine.MintingPlan, out engine.Output) (state []byte, err error)
-	State(ctx context.Context, plan *planfile.Plan, out engine.Output) ([]byte, error)
+	Replan(ctx context.Context, request *planfile.Plan, kept map[string]string, out *applylog.Log) (*planfile.Plan, *wire.Fresh, error)
+	Apply(ctx context.Context, plan *planfile.Plan, pass gate.Pass, out *applylog.Log) error
+	Mint(ctx context.Context, plan *planfile.Plan, minting engine.MintingPlan, out *applylog.Log) (state []byte, err error)
+	State(ctx context.Context, plan *planfile.Plan, out *applylog.Log) ([]byte, error)
 	Rescued(printed []byte) (path string)
-	Masker
+	AddSensitivity(ctx context.Context, plan *planfile.Plan) error
 	OnDisk(plan *planfile.Plan) *planfile.Plan
 	Preserve(paths []string) (putBack func() error, err error)
-	Keep(list func() map[string]string)
-	LikelierDir(plan *planfile.Plan, planPath string) string
 	Bare() bool
 	NewDir() (string, error)
 }
@@ -95,7 +93,10 @@ type job struct {
 	survey   *login.Survey
 	ledger   *ledger.Ledger
 	adviser  advice.Adviser
-	journal  *journal
+	// list has the plan's files as they were before any re-plan, and replanned is set once one may have written some.
+	list      *files.List
+	replanned bool
+	journal   *journal
 }
 
 func newJob(approved *planfile.Plan, opts Options) *job {

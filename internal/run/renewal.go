@@ -44,8 +44,7 @@ func (r renewal) propose(ctx context.Context, left rest) (proposal, *lack) {
 	}
 	edits := edit.New(left.Plan, left.survey, edit.Options{Approved: r.survey, Ignores: r.Drift.Ignores})
 	if r.evidence != nil {
-		edits.TakeFrom(r.evidence.fresh, r.evidence.parts)
-		edits.Follow(r.follow)
+		edits.TakeFrom(r.evidence.fresh, r.evidence.parts, r.follow...)
 	}
 	for name, secret := range r.Freshness.RefreshVars {
 		edits.SetVariable(name, secret)

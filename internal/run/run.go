@@ -24,7 +24,7 @@ func Apply(ctx context.Context, approved *planfile.Plan, opts Options) *report.R
 	r.keeper = &keeper{job: j, later: later, checker: r.preparer.checker}
 	defer func() { r.keeper.close(r.last != nil) }()
 	stop := r.loop(ctx)
-	conclude(j, stop, r.last, r.later.leave(stop, r.last, len(r.preparer.follow) > 0, r.keeper.list))
+	conclude(j, stop, r.last, r.later.leave(stop, r.last, len(r.preparer.follow) > 0))
 	return j.journal.Report
 }
 

@@ -141,7 +141,7 @@ func concludeStopped(j *job, s *stop, last *round, goOn []string) {
 		result.Summary += " The same command will finish it, once the cause is mended."
 	}
 	if !result.changed {
-		result.Advice = slices.Insert(result.Advice, 0, advice.Dir(j.Engine.LikelierDir(j.approved, j.PlanPath), j.PlanPath)...)
+		result.Advice = slices.Insert(result.Advice, 0, j.adviser.OtherDir(j.PlanPath)...)
 		if len(s.differences) > 0 {
 			result.Outcome = report.Refused
 		}

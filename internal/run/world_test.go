@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/fixture"
 	"github.com/tfreplan/tfreplan/internal/gate"
@@ -115,18 +116,18 @@ func operations(plan *planfile.Plan) []operation {
 }
 
 // log writes Terraform's event for each of the phases of an operation.
-func (op operation) log(out engine.Output, phases ...string) {
+func (op operation) log(out *applylog.Log, phases ...string) {
 	for _, phase := range phases {
 		_, _ = fmt.Fprintf(out.Stdout(), `{"type": "apply_%s", "hook": {"resource": {"addr": %q}, "action": %q}}`+"\n", phase, op.address, op.action)
 	}
 }
 
-func fail(out engine.Output, address string, f fault) error {
+func fail(out *applylog.Log, address string, f fault) error {
 	_, _ = fmt.Fprintf(out.Stdout(), `{"type": "diagnostic", "diagnostic": {"severity": "error", "summary": "%s", "address": %q}}`+"\n", f, address)
 	return errors.New("exit status 1")
 }
 
-func (w *world) Apply(_ context.Context, _ *planfile.Plan, pass gate.Pass, out engine.Output) error {
+func (w *world) Apply(_ context.Context, _ *planfile.Plan, pass gate.Pass, out *applylog.Log) error {
 	plan, err := planfile.Parse(pass.File())
 	if err != nil {
 		panic(err)
@@ -200,9 +201,7 @@ func (w *world) AddSensitivity(_ context.Context, plan *planfile.Plan) error {
 
 func (w *world) Prepare(context.Context, *planfile.Plan) error { return nil }
 func (w *world) OnDisk(plan *planfile.Plan) *planfile.Plan     { return plan }
-func (w *world) LikelierDir(*planfile.Plan, string) string     { return "" }
 func (w *world) Preserve([]string) (func() error, error)       { return func() error { return nil }, nil }
-func (w *world) Keep(func() map[string]string)                 {}
 func (w *world) Bare() bool                                    { return false }
 func (w *world) Print(string)                                  {}
 func (w *world) Notice(string)                                 {}
@@ -273,7 +272,7 @@ func (w *world) plan(replace []string) ([]byte, *planfile.Plan) {
 	return fixture.File(plan)
 }
 
-func (w *world) Replan(_ context.Context, request *planfile.Plan, out engine.Output) (*planfile.Plan, *wire.Fresh, error) {
+func (w *world) Replan(_ context.Context, request *planfile.Plan, _ map[string]string, out *applylog.Log) (*planfile.Plan, *wire.Fresh, error) {
 	if w.plans++; w.beforePlan != nil {
 		if f := w.beforePlan(); f != none {
 			return nil, nil, fail(out, w.resources[0].address, f)
@@ -290,13 +289,13 @@ func (w *world) Replan(_ context.Context, request *planfile.Plan, out engine.Out
 	return plan, parts, err
 }
 
-func (w *world) Mint(_ context.Context, _ *planfile.Plan, minting engine.MintingPlan, _ engine.Output) ([]byte, error) {
+func (w *world) Mint(_ context.Context, _ *planfile.Plan, minting engine.MintingPlan, _ *applylog.Log) ([]byte, error) {
 	w.mints++
 	_, _, err := minting(w.dir)
 	return fixture.MintedState(w.token()), err
 }
 
-func (w *world) State(context.Context, *planfile.Plan, engine.Output) ([]byte, error) {
+func (w *world) State(context.Context, *planfile.Plan, *applylog.Log) ([]byte, error) {
 	return fixture.State(w.state()), nil
 }
 

@@ -61,41 +61,30 @@ const (
 // stepCause says why the plans have different actions for an object.
 func (e explainer) stepCause(s pair) cause {
 	approved, fresh := s.approved, s.fresh
-	why := cause{outlook: once}
-	switch {
-	case fresh.Tainted && !approved.Tainted:
-		why.text = taintedCause
-	case approved.Before != nil && fresh.Before == nil:
-		why.text = "it was deleted " + e.where(approved)
-	case approved.Before == nil && fresh.Before != nil && approved.IsStep():
-		why.text = "it was created " + e.where(fresh)
-	case approved.Before != nil && fresh.Before != nil && !value.Equal(approved.Before, fresh.Before):
-		why.text = "it was changed " + e.where(fresh)
-	default:
-		exists := func(w *eval.World) *eval.Term { return w.Block(fresh.Address).Existence() }
-		why.text = e.sourcesCause(slices.Concat(e.hidden.sources(exists), e.hidden.sources(valueAt(fresh, nil)))).text
-	}
-	// An update that only one of the plans has is best explained by what it writes.
-	switch {
-	case fresh.Action == planfile.Update && !s.approved.IsStep():
-		return e.updateCause(fresh, why)
-	case s.approved.Action == planfile.Update && !fresh.IsStep() && value.Equal(approved.Before, fresh.Before):
-		return e.updateCause(approved, why)
-	default:
-		return why
-	}
-}
-
-// updateCause looks for a better cause than the one so far in the first values that an update writes.
-func (e explainer) updateCause(update *planfile.Change, why cause) cause {
-	written := e.rotation.deltas(update.Before, update.After)
-	for _, d := range written[:min(len(written), maxLines)] {
-		found := e.sourcesCause(e.sourcesAt(update, d.path))
-		if why.outlook != always && (found.outlook >= once || found.outlook == guessed && why.text == "") {
-			why = found
+	exists := func(w *eval.World) *eval.Term { return w.Block(fresh.Address).Existence() }
+	sources := e.hidden.sources(exists)
+	// An update that only one of the plans has is best explained by the first values that it writes.
+	for _, update := range []*planfile.Change{fresh, approved} {
+		if written := e.rotation.deltas(update.Before, update.After); update.Action == planfile.Update {
+			for _, d := range written[:min(len(written), maxLines)] {
+				sources = slices.Concat(sources, e.sourcesAt(update, d.path))
+			}
 		}
 	}
-	return why
+	switch why := e.sourcesCause(sources); {
+	case fresh.Tainted && !approved.Tainted:
+		return cause{taintedCause, once}
+	case approved.Before != nil && fresh.Before == nil && (fresh.IsStep() || approved.Action.Deletes() && why.outlook < once):
+		return cause{"it was deleted " + e.where(approved), once}
+	case approved.Before == nil && fresh.Before != nil && approved.IsStep():
+		return cause{"it was created " + e.where(fresh), once}
+	case why.outlook >= once:
+		return why
+	case approved.Before != nil && !value.Equal(approved.Before, fresh.Before):
+		return cause{"it was changed " + e.where(fresh), once}
+	default:
+		return cause{e.sourcesCause(e.hidden.sources(valueAt(fresh, nil))).text, once}
+	}
 }
 
 // valueCause says why a step would write, or overwrite, another value.

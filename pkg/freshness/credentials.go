@@ -44,8 +44,8 @@ func (d *decision) checkCredentials() {
 
 // needs returns what a credential is needed for. Where the configuration cannot be read, any cluster provider may log in with it.
 func (d *decision) needs(c credential.Credential) []login.Use {
-	if i := slices.IndexFunc(d.pending, func(step planfile.Change) bool { return d.opts.IsCluster(step.Provider.Source) }); d.plan.Partial && i >= 0 {
-		return []login.Use{{Purpose: login.ForLogin, Provider: d.pending[i].Provider, Step: d.pending[i].Address}}
+	if i := slices.IndexFunc(d.survey.Pending(), func(step planfile.Change) bool { return d.opts.IsCluster(step.Provider.Source) }); d.plan.Partial && i >= 0 {
+		return []login.Use{{Purpose: login.ForLogin, Provider: d.survey.Pending()[i].Provider, Step: d.survey.Pending()[i].Address}}
 	}
 	return d.survey.Needs(c)
 }

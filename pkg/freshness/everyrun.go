@@ -1,6 +1,7 @@
 package freshness
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -27,29 +28,25 @@ const (
 
 // warnOfEveryRun adds a warning for the caller's session and one for plantimestamp(), if they reach a step.
 func (d *decision) warnOfEveryRun() {
-	sessions, stamped := findSessions(d.plan), d.survey.ModulesWith("plantimestamp") != nil
-	if len(sessions) == 0 && !stamped {
-		return
+	if other, source := d.withOtherSessions(); source != "" {
+		d.warn(source+" holds the name of the caller's session", sessionCure, other)
 	}
-	inputs, world := eval.InputsOf(d.plan), d.survey.World()
-	if other, source := d.withOtherSessions(inputs, world, sessions); source != "" {
-		d.warn(source+" holds the name of the caller's session", sessionCure, inputs, other)
-	}
-	if stamped {
+	if d.survey.ModulesWith("plantimestamp") != nil {
 		// A year, a date or a deadline is the same on at least one side of the plan's time.
-		earlier, later := inputs, inputs
-		earlier.Time, later.Time = inputs.Time.Add(-time.Hour-61*time.Second), inputs.Time.Add(time.Hour+61*time.Second)
-		d.warn("plantimestamp() gives the time of the plan", timeCure, inputs, earlier, later)
+		earlier, later := eval.InputsOf(d.plan), eval.InputsOf(d.plan)
+		earlier.Time, later.Time = earlier.Time.Add(-time.Hour-61*time.Second), later.Time.Add(time.Hour+61*time.Second)
+		d.warn("plantimestamp() gives the time of the plan", timeCure, earlier, later)
 	}
 }
 
 // warn names the places that differ under each of the other inputs.
-func (d *decision) warn(what, cure string, own eval.Inputs, others ...eval.Inputs) {
+func (d *decision) warn(what, cure string, others ...eval.Inputs) {
+	own := eval.InputsOf(d.plan)
 	// A place can differ only if it uses the time or an input that has changed.
 	isExposed := func(source *eval.Source) bool {
 		return source.Kind == eval.PlanTime || !value.Equal(value.At(others[0].Objects[source.Address], source.Path...), value.At(own.Objects[source.Address], source.Path...))
 	}
-	exposed := slices.DeleteFunc(slices.Clone(d.pending), func(step planfile.Change) bool { return !slices.ContainsFunc(d.survey.SourcesOfStep(step), isExposed) })
+	exposed := slices.DeleteFunc(slices.Clone(d.survey.Pending()), func(step planfile.Change) bool { return !slices.ContainsFunc(d.survey.SourcesOfStep(step), isExposed) })
 	places := d.places(d.survey.World(), exposed)
 	for _, inputs := range others {
 		theirs := d.places(d.survey.Config.World(inputs), exposed)
@@ -77,7 +74,7 @@ type place struct{ name, id string }
 // places evaluates all that some changes are given, the outputs that change, and the settings of each provider that is used.
 func (d *decision) places(world *eval.World, changes []planfile.Change) map[place]*eval.Term {
 	places, providers := map[place]*eval.Term{}, map[planfile.Provider]bool{}
-	for _, change := range d.pending {
+	for _, change := range d.survey.Pending() {
 		providers[change.Provider] = true
 	}
 	for _, change := range changes {
@@ -109,55 +106,34 @@ var callerSources = []string{"aws_caller_identity", "aws_iam_session_context", "
 
 var sessionARN = regexp.MustCompile(`^arn:[\w-]+:sts::\d+:assumed-role/.+/([^/]+)$`)
 
-// session is an AWS session that a data source has returned.
-type session struct {
-	source    planfile.Object
-	arn, name string
-}
-
-func findSessions(plan *planfile.Plan) (sessions []session) {
-	for _, object := range plan.State.Objects {
-		if object.Data && slices.Contains(callerSources, object.Type) {
-			value.Leaves(object.Attributes, func(_ value.Path, leaf value.Value) {
-				if match := sessionARN.FindStringSubmatch(value.Text(leaf)); match != nil {
-					sessions = append(sessions, session{object, match[0], match[1]})
-				}
-			})
-		}
-	}
-	return sessions
-}
-
-// withOtherSessions returns the inputs as they would be under other session names, and the first data source
-// that would differ. It leaves alone a name that the data source's provider sets.
-func (d *decision) withOtherSessions(inputs eval.Inputs, world *eval.World, sessions []session) (_ eval.Inputs, first string) {
-	arns, names := map[string]bool{}, map[string]string{}
-	for _, s := range sessions {
-		fixed := slices.ContainsFunc(world.Provider(s.source.Provider), func(setting eval.Setting) bool {
-			return setting.Name() == "session_name" && value.Equal(setting.Term.Value(), s.name)
-		})
-		if !fixed {
-			arns[s.arn], names[s.source.Address] = true, s.name
-		}
-	}
-	if len(names) == 0 {
-		return inputs, ""
-	}
-	inputs.Objects = maps.Clone(inputs.Objects)
+// withOtherSessions returns the inputs as they would be under other AWS session names, and the first data source
+// that has returned such a session, or "". It leaves alone a name that the data source's provider sets.
+func (d *decision) withOtherSessions() (inputs eval.Inputs, first string) {
+	var renamed []string
 	for _, object := range d.plan.State.Objects {
-		if !object.Data || value.IsUnknown(inputs.Objects[object.Address]) {
+		if !object.Data || !slices.Contains(callerSources, object.Type) {
 			continue
 		}
-		// Another data source, such as a policy document, may repeat the ARN.
-		inputs.Objects[object.Address] = value.MapText(object.Attributes, func(text string) string {
-			if name := names[object.Address]; name != "" && (text == name || strings.HasSuffix(text, ":"+name)) {
-				return text + "-again" // session_name, or the user ID
+		value.Leaves(object.Attributes, func(_ value.Path, leaf value.Value) {
+			session := sessionARN.FindStringSubmatch(value.Text(leaf))
+			isFixed := func(setting eval.Setting) bool {
+				return setting.Name() == "session_name" && setting.Term.Value() == session[1]
 			}
-			for arn := range arns {
-				text = strings.ReplaceAll(text, arn, arn+"-again")
+			if session != nil && !slices.ContainsFunc(d.survey.World().Provider(object.Provider), isFixed) {
+				first = cmp.Or(first, object.Address)
+				renamed = append(renamed, regexp.QuoteMeta(session[0]), `(^|AROA\w*:)`+regexp.QuoteMeta(session[1])+`$`) // the second is session_name, or the user ID
 			}
-			return text
 		})
 	}
-	return inputs, slices.Min(slices.Collect(maps.Keys(names)))
+	if first == "" {
+		return inputs, ""
+	}
+	// Another data source, such as a policy document, may repeat the ARN.
+	inputs, sessions := eval.InputsOf(d.plan), regexp.MustCompile(strings.Join(renamed, "|"))
+	for addr, result := range inputs.Objects {
+		if strings.Contains(addr, "data.") {
+			inputs.Objects[addr] = value.MapText(result, func(text string) string { return sessions.ReplaceAllString(text, "${0}-again") })
+		}
+	}
+	return inputs, first
 }

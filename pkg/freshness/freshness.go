@@ -3,10 +3,10 @@
 package freshness
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tfreplan/tfreplan/internal/credential"
@@ -50,8 +50,7 @@ func (o Options) IsCluster(source string) bool {
 
 // Decide says what an apply of the plan should do now, and why.
 func Decide(plan *planfile.Plan, opts Options) report.Inspection {
-	survey := login.New(plan, login.Options{Getenv: opts.Getenv})
-	d := &decision{plan: plan, opts: opts, survey: survey, pending: survey.Pending()}
+	d := &decision{plan: plan, opts: opts, survey: login.New(plan, login.Options{Getenv: opts.Getenv})}
 	d.result = report.Inspection{Schema: report.Schema, Path: report.Direct, Plan: d.describe(), Advice: []string{}}
 	switch opts.Policy {
 	case Never:
@@ -77,11 +76,10 @@ func hasChanges(plan *planfile.Plan) bool {
 }
 
 type decision struct {
-	plan    *planfile.Plan
-	opts    Options
-	survey  *login.Survey
-	pending []planfile.Change
-	result  report.Inspection
+	plan   *planfile.Plan
+	opts   Options
+	survey *login.Survey
+	result report.Inspection
 }
 
 func (d *decision) because(code, text string) {
@@ -100,7 +98,7 @@ func (d *decision) describe() report.Plan {
 		Created: plan.Created, AgeSeconds: int64(d.age().Seconds()), Pending: []report.Pending{}, Credentials: []report.Credential{},
 	}
 	bySource := map[string]report.Pending{}
-	for _, change := range d.pending {
+	for _, change := range d.survey.Pending() {
 		name := provider.Short(change.Provider.Source)
 		pending := bySource[name]
 		pending.Provider, pending.Cluster = name, d.opts.IsCluster(change.Provider.Source)
@@ -193,13 +191,8 @@ func (d *decision) explainDirect() {
 
 // span writes a duration in its two largest units.
 func span(d time.Duration) string {
-	seconds := int64(d.Seconds())
-	counts := []int64{seconds / 86400, seconds / 3600 % 24, seconds / 60 % 60, seconds % 60}
-	first, text := slices.IndexFunc(counts, func(n int64) bool { return n > 0 }), ""
-	for i, unit := range []string{"d", "h", "m", "s"} {
-		if counts[i] > 0 && i <= first+1 {
-			text += fmt.Sprint(counts[i], unit)
-		}
+	if d = d.Truncate(time.Second); d >= time.Hour {
+		d = d.Truncate(time.Minute)
 	}
-	return cmp.Or(text, "0s")
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }

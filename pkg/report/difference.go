@@ -41,10 +41,9 @@ type Kind string
 const (
 	StepAdded    Kind = "step-added"
 	StepMissing  Kind = "step-missing"
-	StepRepeated Kind = "step-repeated" // only in old reports
-	StepChanged  Kind = "step-changed"  // another action, import, former address or provider
-	NewValue     Kind = "new-value"     // what would be written
-	OldValue     Kind = "old-value"     // what would be overwritten
+	StepChanged  Kind = "step-changed" // another action, import, former address or provider
+	NewValue     Kind = "new-value"    // what would be written
+	OldValue     Kind = "old-value"    // what would be overwritten
 	Identity     Kind = "identity"
 	HiddenInput  Kind = "hidden-input"
 	Config       Kind = "configuration" // a file, module, provider version or file read by a function

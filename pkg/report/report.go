@@ -178,7 +178,6 @@ const (
 	ApprovedPlan PlanKind = "approved" // the approved plan, byte for byte
 	RenewedPlan  PlanKind = "renewed"  // a copy of it with new credentials or other edits that the gate admits
 	RestOfPlan   PlanKind = "rest"     // a copy of it without the steps that are done
-	FreshPlan    PlanKind = "fresh"    // only in old reports: a new plan that matched it
 )
 
 // Renewal is one credential that was minted by reading its data source again.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/tfreplan/tfreplan/internal/credential"
 	"github.com/tfreplan/tfreplan/internal/value"
@@ -36,9 +37,11 @@ func (d *dictionary) add(secret string) {
 	}
 	d.words[secret], d.replace = Mask, nil
 	// As jsonencode writes it, and as yamlencode and Go's %q do, which leave & and < alone.
-	inJSON, _ := json.Marshal(secret)
-	for _, quoted := range []string{string(inJSON), strconv.Quote(secret)} {
-		d.words[quoted[1:len(quoted)-1]] = Mask
+	for _, piece := range pieces(secret) {
+		inJSON, _ := json.Marshal(piece)
+		for _, quoted := range []string{string(inJSON), strconv.Quote(piece)} {
+			d.words[quoted[1:len(quoted)-1]] = Mask
+		}
 	}
 	// Output arrives line by line, so a key's lines are never seen together.
 	for line := range strings.Lines(secret) {
@@ -46,6 +49,21 @@ func (d *dictionary) add(secret string) {
 			d.words[line] = Mask
 		}
 	}
+}
+
+const pieceSize = 1 << 20
+
+// pieces cuts a very long secret between characters, to be escaped piece by piece. Escaping can make
+// a text six times as long, and under a memory limit one allocation of that size would be fatal.
+func pieces(secret string) (all []string) {
+	for len(secret) > 2*pieceSize {
+		end := pieceSize
+		for end > pieceSize-utf8.UTFMax && !utf8.RuneStart(secret[end]) {
+			end--
+		}
+		all, secret = append(all, secret[:end]), secret[end:]
+	}
+	return append(all, secret)
 }
 
 // Learn adds the credentials and sensitive values of a plan.
@@ -107,7 +125,9 @@ func (s *Scrubber) learnValue(v value.Value, sensitive ...planfile.Path) {
 		value.Leaves(value.At(v, path...), func(_ value.Path, leaf value.Value) {
 			if text := value.Text(leaf); text != "" {
 				s.all.add(text)
-				s.all.add(url.QueryEscape(text))
+				for _, piece := range pieces(text) {
+					s.all.add(url.QueryEscape(piece))
+				}
 				s.learnParts(text)
 			} else if number, _ := leaf.(json.Number); len(number) >= credential.MinLength {
 				s.all.add(number.String())

@@ -53,8 +53,6 @@ func growth(name string, args []*Term) float64 {
 		return count(last, first.text()) * partCost
 	case "regexall":
 		return last.size * (1 + count(first, "(")) * partCost
-	case "csvdecode", "jsondecode", "yamldecode":
-		return (count(first, ",") + count(first, "\n")) * partCost
 	case "join":
 		return float64(len(first.text())) * rows * float64(len(rest.parts))
 	case "indent":

@@ -61,7 +61,7 @@ func (s scope) call(e *hclsyntax.FunctionCallExpr) *Term {
 }
 
 // madeAnew matches the functions that may give each instance of a block a result of its own.
-var madeAnew = regexp.MustCompile(`uuid$|timestamp|bcrypt|templatestring`)
+var madeAnew = regexp.MustCompile(`^(core::)?(uuid|timestamp|bcrypt|templatestring)$`)
 
 // try gives its first argument that has no error. Where that is not sure, it is a choice.
 func (s scope) try(args []expression) *Term {

@@ -214,3 +214,12 @@ provider "helm" {
 		t.Errorf("got %v, want %s", got, want)
 	}
 }
+
+func TestEachInstanceMakesItsOwnValueAnew(t *testing.T) {
+	world := eval.Load(&planfile.Plan{Modules: fixture.Modules("", "resource \"y\" \"z\" {\ncount = 2\na = upper(timestamp())\nb = upper(uuid())\n}")}).World(eval.Inputs{})
+	for _, argument := range []string{"a", "b"} {
+		if eval.Same(world.Block("y.z[0]").Argument(argument), world.Block("y.z[1]").Argument(argument)) {
+			t.Errorf("%s is the same in both", argument)
+		}
+	}
+}

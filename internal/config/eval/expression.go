@@ -260,12 +260,12 @@ func (s scope) loop(e *hclsyntax.ForExpr) *Term {
 
 // keyAt returns the key that a for expression gets with an element.
 func keyAt(collection *Term, i int) *Term {
-	switch element := collection.parts[i]; {
-	case collection.kind == object:
+	switch element := collection.parts[i]; collection.kind {
+	case object:
 		return text(collection.keys[i]).because(collection.outline())
-	case collection.kind == set:
+	case set:
 		return element.because(collection.from)
-	case collection.kind == listOrSet:
+	case listOrSet:
 		return unknown("key", number(i), element).because(collection.from)
 	default:
 		return number(i)
