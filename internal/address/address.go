@@ -142,6 +142,14 @@ func cutKey(s string) (key, rest string) {
 // Quote writes text as a string in Terraform's native syntax, in which it stays text. A for_each key is written so in an address.
 func Quote(text string) string { return string(hclwrite.TokensForValue(cty.StringVal(text)).Bytes()) }
 
+// KeySuffix writes the key of an instance, as in [0] for a block with a count, or ["east"].
+func KeySuffix(key string, counted bool) string {
+	if counted {
+		return "[" + key + "]"
+	}
+	return "[" + Quote(key) + "]"
+}
+
 // Of returns the address of an instance from the parts that a state has. key is nil, a string or a number.
 func Of(module, mode, resourceType, name string, key any) string {
 	addr := resourceType + "." + name
@@ -151,12 +159,8 @@ func Of(module, mode, resourceType, name string, key any) string {
 	if module != "" {
 		addr = module + "." + addr
 	}
-	switch key := key.(type) {
-	case nil:
-		return addr
-	case string:
-		return addr + "[" + Quote(key) + "]"
-	default:
-		return fmt.Sprintf("%s[%v]", addr, key)
+	if _, isText := key.(string); key != nil {
+		addr += KeySuffix(fmt.Sprint(key), !isText)
 	}
+	return addr
 }

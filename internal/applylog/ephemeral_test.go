@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/tfreplan/tfreplan/internal/applylog"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
 // The events have the form that Terraform 1.15.5 and OpenTofu 1.11.5 print.
@@ -30,7 +31,7 @@ func TestOpeningAnEphemeralResourceIsARead(t *testing.T) {
 				text += fmt.Sprintf(`{"type":%q,"@timestamp":"2025-01-01T12:00:0%dZ","hook":{"resource":{"addr":%q},%s}}`+"\n", e[0], second, address, e[1])
 			}
 			log, _ := read(text, len(text), nil)
-			want := []applylog.Operation{{Address: address, Action: applylog.Read, Status: applylog.Succeeded}}
+			want := []applylog.Operation{{Address: address, Action: planfile.Read, Status: applylog.Succeeded}}
 			if diff := cmp.Diff(want, log.Operations, cmpopts.IgnoreUnexported(applylog.Operation{})); diff != "" {
 				t.Error(diff)
 			}

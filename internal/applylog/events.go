@@ -5,18 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
-)
 
-// Action is what an Operation does.
-type Action string
-
-// The actions that change something, and the one that does not.
-const (
-	Create Action = "create"
-	Update Action = "update"
-	Delete Action = "delete"
-	Invoke Action = "invoke"
-	Read   Action = "read"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
 // Status is how far an Operation got.
@@ -32,7 +22,7 @@ const (
 // Operation is one call on a provider. A replace is two.
 type Operation struct {
 	Address     string
-	Action      Action
+	Action      planfile.Action
 	Trigger     string // of an Invoke, as planfile.Invocation has it; empty if the log does not say
 	Status      Status
 	Provisioned bool // a provisioner began
@@ -63,7 +53,7 @@ type event struct {
 var ephemeralTypes = strings.NewReplacer("ephemeral_op", "ephemeral", "ephemeral_action_started", "ephemeral_start", "ephemeral_action", "ephemeral")
 
 func (l *Log) record(e event) {
-	address, action := e.Hook.Resource.Addr, Action(strings.Trim(string(e.Hook.Action), `"`))
+	address, action := e.Hook.Resource.Addr, planfile.Action(strings.Trim(string(e.Hook.Action), `"`))
 	family, phase, _ := strings.Cut(ephemeralTypes.Replace(e.Type), "_")
 	switch family {
 	case "diagnostic":
@@ -79,15 +69,15 @@ func (l *Log) record(e event) {
 	case "action":
 		var block struct{ Addr string }
 		_ = json.Unmarshal(e.Hook.Action, &block) // without an address it matches no approved step
-		address, action = block.Addr, Invoke
+		address, action = block.Addr, planfile.Invoke
 	case "ephemeral":
 		// Renewing and closing give no new value. OpenTofu's words are "Opening..." and "Open complete".
 		if action != "open" && !strings.HasPrefix(e.Hook.Msg, "Open") {
 			return
 		}
-		action = Read
+		action = planfile.Read
 	case "apply":
-		if !slices.Contains([]Action{Create, Update, Delete, Read}, action) {
+		if !slices.Contains([]planfile.Action{planfile.Create, planfile.Update, planfile.Delete, planfile.Read}, action) {
 			return
 		}
 	default:
@@ -98,7 +88,7 @@ func (l *Log) record(e event) {
 		l.running[address] = append(l.running[address], len(l.Operations))
 		l.Operations = append(l.Operations, Operation{Address: address, Action: action, Trigger: e.Hook.Lifecycle.String()})
 		for _, i := range l.running[address] {
-			l.Operations[i].overlapped = l.Operations[i].overlapped || len(l.running[address]) > 1 && action != Invoke
+			l.Operations[i].overlapped = l.Operations[i].overlapped || len(l.running[address]) > 1 && action != planfile.Invoke
 		}
 	case "complete":
 		l.end(address, action, Succeeded, e)
@@ -107,7 +97,7 @@ func (l *Log) record(e event) {
 	}
 }
 
-func (l *Log) end(address string, action Action, status Status, e event) {
+func (l *Log) end(address string, action planfile.Action, status Status, e event) {
 	open := l.running[address]
 	if len(open) == 0 {
 		return
@@ -153,7 +143,7 @@ func (l *Log) settleOverlaps() {
 func (l *Log) settleDeposed() {
 	failed := !l.Interrupted && slices.ContainsFunc(l.Errors, func(d Diagnostic) bool { return d.Address == "" })
 	for i, op := range l.Operations {
-		if failed && op.Action == Delete && op.Status == Running {
+		if failed && op.Action == planfile.Delete && op.Status == Running {
 			l.Operations[i].Status = Failed
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -48,7 +47,10 @@ func (a *atlantis) Start(step *Step) error {
 		return fmt.Errorf("the apply comment passes %.60q, which is not allowed there or has a bad value. A comment may pass only -%s",
 			name, strings.Join(engine.Harmless(), ", -"))
 	}
-	maps.Copy(step.Engine.Flags, flags)
+	for name, text := range step.Engine.Flags {
+		flags[name] = cmp.Or(flags[name], text)
+	}
+	step.Engine.Flags = flags
 
 	return a.lockPlan(step.PlanPath)
 }
@@ -78,21 +80,19 @@ func (a *atlantis) Describe(step *Step, result *report.Report) {
 		Commit: env("HEAD_COMMIT"), Project: env("PROJECT_NAME"), User: env("USER_NAME"), URL: env("PULL_URL"),
 	}
 	if result.Outcome != report.Applied && result.Outcome != report.DryRun {
-		result.Advice = append(result.Advice, AdviseFlags(env, step.Flags, append([]string{result.Summary}, result.Advice...))...)
+		result.Advice = append(result.Advice, AdviseFlags(env, append([]string{result.Summary}, result.Advice...))...)
 	}
 }
 
-var flagName = regexp.MustCompile(`--([a-z][a-z-]*)`)
+// flagName matches one of tfreplan's flags or, without its group, another program's command.
+var flagName = regexp.MustCompile("`(?:aws|helm|kubectl|terra|tofu)[^`]*`|(--[a-z][a-z-]*)")
 
-// AdviseFlags says where tfreplan's flags go, if the host is Atlantis and one of the texts
-// names a flag that a comment cannot pass. flags are the names of all of tfreplan's.
-func AdviseFlags(getenv func(string) string, flags, texts []string) []string {
-	if _, isAtlantis := Detect(getenv).(*atlantis); !isAtlantis {
-		return nil
-	}
+// AdviseFlags says where tfreplan's flags go, if the host is Atlantis and one of the texts names a flag that a comment cannot pass.
+func AdviseFlags(getenv func(string) string, texts []string) []string {
+	_, isAtlantis := Detect(getenv).(*atlantis)
 	for _, match := range flagName.FindAllStringSubmatch(strings.Join(texts, "\n"), -1) {
-		if slices.Contains(flags, match[1]) && !slices.Contains(engine.Harmless(), match[1]) {
-			return []string{"An Atlantis comment cannot pass tfreplan's flags, such as " + match[0] + ". They belong in the server's workflow: " +
+		if isAtlantis && match[1] != "" && !slices.Contains(engine.Harmless(), match[1][2:]) {
+			return []string{"An Atlantis comment cannot pass tfreplan's flags, such as " + match[1] + ". They belong in the server's workflow: " +
 				"ask whoever runs Atlantis to add them to `run: tfreplan apply` in repos.yaml."}
 		}
 	}

@@ -33,7 +33,7 @@ func newStep(t *testing.T, env map[string]string) (Host, *Step, *strings.Builder
 	dir := t.TempDir()
 	return Detect(getenv), &Step{
 		Getenv: getenv, Out: render.NewWriter(out, scrubber), Scrubber: scrubber, Engine: &engine.Config{Dir: dir},
-		PlanPath: newPlanFile(t, dir, "first.tfplan"), Flags: []string{"ignore", "check", "lock-timeout"},
+		PlanPath: newPlanFile(t, dir, "first.tfplan"),
 	}, out
 }
 

@@ -3,10 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"time"
 
@@ -70,7 +68,7 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 	planPath = config.Resolve(planPath)
 
 	host := ci.Detect(os.Getenv)
-	step := &ci.Step{Getenv: os.Getenv, Out: a.out, Scrubber: a.scrubber, Engine: &config, PlanPath: planPath, Flags: flagNames(cmd)}
+	step := &ci.Step{Getenv: os.Getenv, Out: a.out, Scrubber: a.scrubber, Engine: &config, PlanPath: planPath}
 	if host != nil {
 		usage = cmp.Or(usage, host.Start(step))
 	}
@@ -120,10 +118,6 @@ func adviseWorkspace(result *report.Report) []string {
 }
 
 func (a *app) runApply(ctx context.Context, config engine.Config, planPath string) (*report.Report, error) {
-	driftOptions, err := a.settings.driftOptions()
-	if err != nil {
-		return nil, err
-	}
 	if err := a.checkTerragrunt(config); err != nil {
 		return nil, err
 	}
@@ -132,7 +126,7 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 	}
 	e := a.newEngine(config)
 	defer a.close(e)
-	plan, checksum, err := e.Open(ctx, planPath)
+	plan, err := e.Open(ctx, planPath)
 	if err != nil {
 		return nil, err
 	}
@@ -149,36 +143,22 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 	for _, secret := range e.Secrets(plan) {
 		a.scrubber.LearnSensitive(secret)
 	}
-	kept := progress.File{Path: cmp.Or(a.settings.progressPath, planPath+".progress"), Plan: checksum}
+	kept := progress.File{Path: cmp.Or(a.settings.progressPath, planPath+".progress"), Plan: plan.SHA256}
 	if isTerraforms(kept.Path) {
 		return nil, fmt.Errorf("cannot use --progress: %s is a plan, a state or another of Terraform's files", kept.Path)
 	}
-	opts := run.Options{
-		Engine: e, Clock: run.SystemClock{}, Out: a.out, Scrubber: a.scrubber,
-		Freshness: freshnessOptions, Drift: driftOptions, Dir: config.Dir, PlanPath: planPath, Progress: kept,
-		Checkout: checkoutOf(config, planPath, driftOptions), Workspace: e.SelectedWorkspace(),
-		Renew: a.settings.renew, Self: config.Self, Getenv: os.Getenv,
-		MaxRounds: a.settings.maxRounds, SettleTimeout: a.settings.settleTimeout, ReplaceTainted: a.settings.replaceTainted,
-		DryRun: a.settings.dryRun, CompactWarnings: e.CompactWarnings(),
-	}
-	for _, text := range a.settings.retryOn {
-		pattern, err := regexp.Compile(text)
-		if err != nil || pattern.MatchString("") {
-			return nil, fmt.Errorf("cannot use --retry-on %q: %w", text, cmp.Or(err, errors.New("it would match every error")))
-		}
-		opts.RetryOn = append(opts.RetryOn, pattern)
-	}
+	opts := a.settings.run
+	opts.Engine, opts.Clock, opts.Out, opts.Scrubber = e, run.SystemClock{}, a.out, a.scrubber
+	opts.Freshness, opts.Drift, opts.Progress = freshnessOptions, a.settings.driftOptions(), kept
+	opts.Dir, opts.PlanPath, opts.Checkout, opts.Workspace = config.Dir, planPath, checkoutOf(config, planPath, opts.Drift), e.SelectedWorkspace()
+	opts.Self, opts.Getenv, opts.CompactWarnings = config.Self, os.Getenv, e.CompactWarnings()
 	a.running.Store(true) // after an earlier signal, the engine starts nothing
-	result := run.Apply(ctx, plan, opts)
-	if result.Plan != nil {
-		result.Plan.SHA256 = checksum
-	}
-	return result, nil
+	return run.Apply(ctx, plan, opts), nil
 }
 
 // learnVariables tells the scrubber of the secrets that the plan alone does not show to be such.
 func (a *app) learnVariables(plan *planfile.Plan) {
-	for _, name := range a.settings.refreshVars {
+	for _, name := range a.settings.run.Drift.RefreshVars {
 		frozen, _ := plan.Variables[name].Value.(string)
 		a.scrubber.LearnCredential(frozen)
 	}

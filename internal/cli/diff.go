@@ -46,13 +46,9 @@ func (a *app) diff(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer a.close(e)
-	opts, err := a.settings.driftOptions()
-	if err != nil {
-		return err
-	}
 	var plans [2]*planfile.Plan
 	for i, path := range args {
-		if plans[i], _, err = e.Open(cmd.Context(), e.Resolve(path)); err != nil {
+		if plans[i], err = e.Open(cmd.Context(), e.Resolve(path)); err != nil {
 			return err
 		}
 		if plans[i].Partial {
@@ -61,7 +57,7 @@ func (a *app) diff(cmd *cobra.Command, args []string) error {
 		a.scrubber.Learn(plans[i])
 	}
 	result := diffResult{Schema: report.Schema}
-	result.Comparison = run.Diff(cmd.Context(), e, plans[0], plans[1], opts, render.NewWriter(a.stderr, a.scrubber))
+	result.Comparison = run.Diff(cmd.Context(), e, plans[0], plans[1], a.settings.driftOptions(), render.NewWriter(a.stderr, a.scrubber))
 	verdict := "the plans are the same."
 	if result.Same = len(result.Differences) == 0; !result.Same {
 		a.outcome, verdict = report.Refused, "the plans differ."

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 
@@ -44,44 +43,32 @@ func (a *app) reader(cmd *cobra.Command) (*engine.Engine, error) {
 	return a.newEngine(config), cmp.Or(settingsErr, err)
 }
 
-// opened is the one plan that a command is given.
-type opened struct {
-	*planfile.Plan
-	path, checksum string
-	// list has the files of all of its steps, as its seal has them if it has one.
-	list *files.List
-}
-
-// openPlan reads a command's plan. The engine must be closed, also after an error.
-func (a *app) openPlan(cmd *cobra.Command, args []string) (e *engine.Engine, plan opened, err error) {
+// openPlan reads the one plan that a command is given, and lists the files of all its steps, as its seal
+// has them if it has one. The engine must be closed, also after an error.
+func (a *app) openPlan(cmd *cobra.Command, args []string) (e *engine.Engine, plan *planfile.Plan, list *files.List, err error) {
 	path, argumentErr := planArgument(args)
 	e, err = a.reader(cmd)
-	ignores, ignoreErr := a.settings.driftOptions()
-	if err = cmp.Or(argumentErr, err, ignoreErr); err != nil {
-		return e, plan, err
+	if err = cmp.Or(argumentErr, err); err == nil {
+		plan, err = e.Open(cmd.Context(), e.Resolve(path))
 	}
-	plan.path = e.Resolve(path)
-	if plan.Plan, plan.checksum, err = e.Open(cmd.Context(), plan.path); err != nil {
-		return e, plan, err
+	if err != nil {
+		return e, nil, nil, err
 	}
 	seal, err := files.ReadSeal(plan.File)
-	plan.list = files.Find(plan.Plan, checkoutOf(e.Config, plan.path, ignores), nil).HoldTo(seal)
-	return e, plan, err
+	return e, plan, files.Find(plan, checkoutOf(e.Config, e.Resolve(path), a.settings.driftOptions()), nil).HoldTo(seal), err
 }
 
 func (a *app) inspect(cmd *cobra.Command, args []string) error {
-	e, plan, err := a.openPlan(cmd, args)
+	e, plan, list, err := a.openPlan(cmd, args)
 	defer a.close(e)
 	if err = cmp.Or(err, a.settings.checkDecision()); err != nil {
 		return err
 	}
-	list := plan.list
-	opts, err := a.settings.freshnessOptions(plan.Plan, e, false)
+	opts, err := a.settings.freshnessOptions(plan, e, false)
 	if err != nil {
 		return err
 	}
-	inspection := run.Inspect(plan.Plan, run.Options{Freshness: opts, Drift: list.Ignores, Renew: a.settings.renew, Getenv: os.Getenv})
-	inspection.Plan.SHA256 = plan.checksum
+	inspection := run.Inspect(plan, run.Options{Freshness: opts, Drift: list.Ignores, Renew: a.settings.run.Renew, Getenv: os.Getenv})
 	list.Describe(&inspection.Plan)
 	if list.Seal != nil && !e.Bare() {
 		changed := list.Verify(files.Evidence{})
@@ -89,10 +76,9 @@ func (a *app) inspect(cmd *cobra.Command, args []string) error {
 			inspection.Obstacle = cmp.Or(inspection.Obstacle, "In this checkout, "+changed[i].Address+" "+changed[i].Message+".")
 		}
 	}
-	applyFlags := flagNames(newApp(io.Discard, io.Discard).applyCommand())
-	inspection.Advice = append(inspection.Advice, ci.AdviseFlags(os.Getenv, applyFlags, inspection.Advice)...)
+	inspection.Advice = append(inspection.Advice, ci.AdviseFlags(os.Getenv, inspection.Advice)...)
 	if f := (resultFile{path: a.settings.markdownPath}); f.path != "" {
-		if err = f.open(map[string]string{plan.path: "the plan itself"}); err == nil {
+		if err = f.open(map[string]string{list.Plan: "the plan itself"}); err == nil {
 			err = f.write([]byte(render.InspectionMarkdown(inspection, ci.Directory(os.Getenv, e.Dir), a.scrubber)))
 		}
 		if err != nil {

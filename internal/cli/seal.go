@@ -32,15 +32,14 @@ straight after planning. PLAN defaults to $PLANFILE.`,
 var errUnsealable = errors.New("the plan is not sealed")
 
 func (a *app) seal(cmd *cobra.Command, args []string) error {
-	e, plan, err := a.openPlan(cmd, args)
+	e, plan, list, err := a.openPlan(cmd, args)
 	defer a.close(e)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errUnsealable, err)
 	} else if plan.Partial {
 		return fmt.Errorf("%w: %s. Upgrade, or leave this command out", errUnsealable, run.CannotBeEdited)
 	}
-	list, path := plan.list, plan.path
-	if changed := list.ChangedSince(path); len(changed) > 0 {
+	if changed := list.ChangedSincePlanning(); len(changed) > 0 {
 		a.out.Result(render.Comparison(report.Comparison{Differences: changed}))
 		return errors.New("the files are no longer those that the plan was made with, so nothing was sealed. Make a new plan")
 	}
@@ -51,14 +50,14 @@ func (a *app) seal(cmd *cobra.Command, args []string) error {
 
 	seal := files.Seal{Commit: cmp.Or(engine.Commit(cmd.Context(), e.Dir), os.Getenv("HEAD_COMMIT"), os.Getenv("GITHUB_SHA"), os.Getenv("CI_COMMIT_SHA"))}
 	if wrapsTerraform() {
-		seal.Inputs = files.Inputs(plan.Plan, os.Getenv)
+		seal.Inputs = files.Inputs(plan, os.Getenv)
 	}
 	sealed, byHashAlone, err := list.Sealed(plan.File, seal)
 	if err == nil {
-		err = e.Replace(path, sealed)
+		err = e.Replace(list.Plan, sealed)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot seal %s: %w", path, err)
+		return fmt.Errorf("cannot seal %s: %w", list.Plan, err)
 	}
 	for _, name := range byHashAlone {
 		a.out.Announce(fmt.Sprintf("note: %s is sealed by its hash alone, since a plan takes at most %d MiB of archives. An apply that lacks it builds it again", name, files.MaxArchives>>20))

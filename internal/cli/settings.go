@@ -17,6 +17,7 @@ import (
 	"github.com/tfreplan/tfreplan/internal/ci"
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/files"
+	"github.com/tfreplan/tfreplan/internal/run"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/freshness"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -24,18 +25,13 @@ import (
 
 // settings are the values of all flags.
 type settings struct {
-	dir, binary                          string
-	download, allowStateChange, dryRun   bool
-	json                                 bool
-	maxAge, settleTimeout                time.Duration
-	policy, check                        string
-	renew                                bool
-	maxRounds                            int
-	providers, ignore, refreshVars       []string
-	credentials, retryOn, replaceTainted []string
-	variables                            []engine.Argument
-	progressPath                         string
-	reportPath, markdownPath, dotenvPath string
+	// run has those that go into a run as they are.
+	run                                                run.Options
+	dir, binary, policy, check                         string
+	download, json                                     bool
+	variables                                          []engine.Argument
+	credentials                                        []planfile.Place
+	progressPath, reportPath, markdownPath, dotenvPath string
 }
 
 func (s *settings) addGlobal(flags *pflag.FlagSet) {
@@ -55,11 +51,11 @@ func (s *settings) addGlobal(flags *pflag.FlagSet) {
 }
 
 func (s *settings) addDecision(flags *pflag.FlagSet) {
-	add(flags, &s.maxAge, "max-age", 5*time.Minute, parseDuration, "age past which a plan with cluster changes is made again")
+	add(flags, &s.run.Freshness.MaxAge, "max-age", 5*time.Minute, parseDuration, "age past which a plan with cluster changes is made again")
 	add(flags, &s.policy, "replan", policies[0], parseChoice(policies), "`when` to plan again: auto, always, expired (only for a credential about to end) or never")
 	add(flags, &s.check, "check", checks[0], parseChoice(checks), "`what` stops an apply: all (any drift), conflicts (only drift in what the plan acts on) or none")
-	add(flags, &s.renew, "renew", true, parseSwitch, "mint new credentials and keep tokens alive; if false, they come from a new plan alone")
-	flags.Var(listValue{items: &s.providers, names: true}, "provider", "also treat the provider of this `name` as a cluster's (repeatable)")
+	add(flags, &s.run.Renew, "renew", true, parseSwitch, "mint new credentials and keep tokens alive; if false, they come from a new plan alone")
+	addNames(flags, &s.run.Freshness.Providers, "provider", "also treat the provider of this `name` as a cluster's")
 	s.addRefreshVar(flags)
 }
 
@@ -78,27 +74,27 @@ func (s *settings) checkDecision() error {
 }
 
 func (s *settings) addRefreshVar(flags *pflag.FlagSet) {
-	flags.Var(listValue{items: &s.refreshVars, names: true}, "refresh-var", "variable `NAME` holds a credential: use today's TF_VAR_NAME (repeatable)")
-	flags.Var(listValue{items: &s.credentials}, "credential", "the data source's value at `ADDRESS:PATH` is a credential: renew it (repeatable)")
+	addNames(flags, &s.run.Drift.RefreshVars, "refresh-var", "variable `NAME` holds a credential: use today's TF_VAR_NAME")
+	addList(flags, &s.credentials, "credential", drift.ParsePlace, "the data source's value at `ADDRESS:PATH` is a credential: renew it")
 }
 
 func (s *settings) addIgnore(flags *pflag.FlagSet) {
-	flags.Var(listValue{items: &s.ignore}, "ignore", "accept differing values at `ADDRESS[:PATH]`, and write the approved ones; file:PATH leaves out a file; * is a wildcard (repeatable)")
+	addList(flags, &s.run.Drift.Ignore, "ignore", drift.ParsePattern, "accept differing values at `ADDRESS[:PATH]`, and write the approved ones; file:PATH leaves out a file; * is a wildcard")
 }
 
 func (s *settings) addComparison(flags *pflag.FlagSet) {
 	s.addIgnore(flags)
-	add(flags, &s.allowStateChange, "allow-state-change", false, parseSwitch, "accept a newer serial of the same state, if the changes still match")
+	add(flags, &s.run.Drift.AllowStateChange, "allow-state-change", false, parseSwitch, "accept a newer serial of the same state, if the changes still match")
 }
 
 func (s *settings) addApply(flags *pflag.FlagSet) {
 	add(flags, &s.download, "download", true, parseSwitch, "fetch the plan's Terraform version if none is found")
-	add(flags, &s.dryRun, "dry-run", false, parseSwitch, "decide, plan again and compare, but apply nothing")
-	add(flags, &s.maxRounds, "max-rounds", 20, parseCount, "most applies in one run; 1 turns resuming off")
-	add(flags, &s.settleTimeout, "settle-timeout", 5*time.Minute, parseDuration, "how long to wait for a new cluster without progress")
-	flags.Var(listValue{items: &s.retryOn, whole: true}, "retry-on", "start another round after an error that matches `REGEXP` (repeatable)")
+	add(flags, &s.run.DryRun, "dry-run", false, parseSwitch, "decide, plan again and compare, but apply nothing")
+	add(flags, &s.run.MaxRounds, "max-rounds", 20, parseCount, "most applies in one run; 1 turns resuming off")
+	add(flags, &s.run.SettleTimeout, "settle-timeout", 5*time.Minute, parseDuration, "how long to wait for a new cluster without progress")
+	addList(flags, &s.run.RetryOn, "retry-on", parseRetry, "start another round after an error that matches `REGEXP`")
 	add(flags, &s.progressPath, "progress", "", parseText, "keep what a failed apply has done in `file` (default PLAN.progress)")
-	flags.Var(listValue{items: &s.replaceTainted}, "replace-tainted", "let a later run replace the tainted object at `ADDRESS` (repeatable)")
+	addList(flags, &s.run.ReplaceTainted, "replace-tainted", parseText, "let a later run replace the tainted object at `ADDRESS`")
 	s.addResults(flags)
 	add(flags, new(bool), "suppress-forget-errors", false, parseSwitch, "as in OpenTofu 1.12: a forgotten object does not fail a destroy")
 	add(flags, new(bool), "lock", true, parseSwitch, "as in Terraform: hold the state lock")
@@ -130,18 +126,11 @@ func (s *settings) readResultFlags(args []string, into *pflag.FlagSet) {
 func (s *settings) engineConfig(flags *pflag.FlagSet) (engine.Config, error) {
 	var given []string
 	flags.Visit(func(flag *pflag.Flag) { given = append(given, "-"+flag.Name+"="+flag.Value.String()) })
-	config := engine.Config{Dir: s.dir, Binary: s.binary, Hints: ci.Hints(os.Getenv), Variables: s.variables, Named: planfile.Named{Life: s.maxAge}}
+	config := engine.Config{Dir: s.dir, Binary: s.binary, Hints: ci.Hints(os.Getenv), Variables: s.variables, Named: planfile.Named{Places: s.credentials, Life: s.run.Freshness.MaxAge}}
 	config.Self, _ = os.Executable() // where it cannot be found, Terraform runs without a supervisor
 	config.Flags, _ = engine.ParseFlags(given)
-	for _, name := range s.refreshVars {
+	for _, name := range s.run.Drift.RefreshVars {
 		config.Named.Places = append(config.Named.Places, planfile.Place{Address: "var." + name})
-	}
-	for _, text := range s.credentials {
-		place, err := drift.ParsePlace(text)
-		if err != nil {
-			return config, fmt.Errorf("cannot use --credential: %w", err) // what was given is not repeated, since it may be the credential
-		}
-		config.Named.Places = append(config.Named.Places, place)
 	}
 	if info, err := os.Stat(s.dir); err != nil {
 		return config, fmt.Errorf("the directory %q, given by --dir or -chdir, does not exist", s.dir)
@@ -151,26 +140,17 @@ func (s *settings) engineConfig(flags *pflag.FlagSet) (engine.Config, error) {
 	return config, nil
 }
 
-func (s *settings) driftOptions() (drift.Options, error) {
-	opts := drift.Options{Check: drift.Check(s.check), RefreshVars: s.refreshVars, AllowStateChange: s.allowStateChange}
-	for _, text := range s.ignore {
-		pattern, err := drift.ParsePattern(text)
-		if err != nil {
-			return opts, fmt.Errorf("cannot use --ignore %s: %w", text, err)
-		}
-		opts.Ignore = append(opts.Ignore, pattern)
-	}
-	return opts, nil
+func (s *settings) driftOptions() drift.Options {
+	s.run.Drift.Check = drift.Check(s.check)
+	return s.run.Drift
 }
 
 // freshnessOptions gathers what a decision rests on. Where variables are not required,
 // as before the apply step, one that is not set counts as unchanged.
 func (s *settings) freshnessOptions(plan *planfile.Plan, e *engine.Engine, required bool) (freshness.Options, error) {
-	opts := freshness.Options{
-		Now: time.Now(), MaxAge: s.maxAge, Policy: freshness.Policy(s.policy), Providers: s.providers,
-		Backend: e.Backend(plan), RefreshVars: map[string]string{},
-	}
-	for _, name := range s.refreshVars {
+	opts := s.run.Freshness
+	opts.Now, opts.Policy, opts.Backend, opts.RefreshVars = time.Now(), freshness.Policy(s.policy), e.Backend(plan), map[string]string{}
+	for _, name := range s.run.Drift.RefreshVars {
 		variable, declared := plan.Variables[name]
 		frozen, isText := variable.Value.(string)
 		today := os.Getenv("TF_VAR_" + name)

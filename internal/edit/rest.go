@@ -16,6 +16,7 @@ import (
 
 	"github.com/tfreplan/tfreplan/internal/ledger"
 	"github.com/tfreplan/tfreplan/internal/wire"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
 // The fields of a resource's change that say why it is replaced.
@@ -33,7 +34,7 @@ func Rest(l *ledger.Ledger) ([]byte, error) {
 	if err = errors.Join(err, stateErr); err != nil {
 		return nil, err
 	}
-	invocations := slices.DeleteFunc(l.Entries(), func(e ledger.Entry) bool { return e.Op != ledger.Invoke })
+	invocations := slices.DeleteFunc(l.Entries(), func(e ledger.Entry) bool { return e.Op != planfile.Invoke })
 	var fields wire.Message
 	for _, field := range plan.Fields {
 		switch field.Number {
@@ -73,9 +74,9 @@ func whatIsLeft(field wire.Field, l *ledger.Ledger) (left wire.Message) {
 		if e.Done || e.Deposed != step.Deposed || e.Op == ledger.Store {
 			continue
 		}
-		part := half(map[ledger.Op]uint64{ledger.Create: wire.Create, ledger.Delete: wire.Delete, ledger.Forget: wire.Forget}[e.Op])
+		part := half(map[planfile.Action]uint64{planfile.Create: wire.Create, planfile.Delete: wire.Delete, planfile.Forget: wire.Forget}[e.Op])
 		switch {
-		case e.Op == ledger.Create:
+		case e.Op == planfile.Create:
 			part.Old, write = nil, &part
 		case !e.Removes():
 			write = &step
@@ -121,10 +122,10 @@ func startingState(l *ledger.Ledger, approved wire.State) wire.State {
 	}
 	for _, e := range l.Entries() {
 		switch key := (wire.Key{Address: e.Address, Deposed: e.Now}); {
-		case e.Done && e.Op == ledger.Read:
+		case e.Done && e.Op == planfile.Read:
 			state.Objects[key] = l.State().Objects[key]
 		case e.Done:
-		case e.Op == ledger.Update || e.Lost:
+		case e.Op == planfile.Update || e.Lost:
 			state.Objects[key] = approved.Objects[wire.Key{Address: e.Address, Deposed: e.Deposed}]
 		case e.Again:
 			delete(state.Objects, key)

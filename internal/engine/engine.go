@@ -14,12 +14,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/tfreplan/tfreplan/internal/applylog"
-	"github.com/tfreplan/tfreplan/internal/encryption"
-
 	goversion "github.com/hashicorp/go-version"
 	"github.com/mattn/go-shellwords"
 
+	"github.com/tfreplan/tfreplan/internal/applylog"
+	"github.com/tfreplan/tfreplan/internal/encryption"
 	"github.com/tfreplan/tfreplan/internal/gate"
 	"github.com/tfreplan/tfreplan/internal/provider"
 	"github.com/tfreplan/tfreplan/internal/wire"
@@ -56,7 +55,8 @@ type Engine struct {
 	mu       sync.Mutex
 	scratch  string
 	programs map[release]string
-	running  sync.WaitGroup
+	// running is held for reading by each command, so that Close can wait for them.
+	running sync.RWMutex
 	// sweeper removes scratch if tfreplan is killed. It is nil if it has not been started.
 	sweeper    *exec.Cmd
 	hasApplied atomic.Bool

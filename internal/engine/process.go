@@ -89,10 +89,11 @@ const signalled = 128
 // signal to the group arrives twice, which aborts it, and on Windows it kills. It also
 // drops TF_WORKSPACE, leaving only a selection on disk that a crash would not undo.
 func (e *Engine) start(ctx context.Context, j job, stdout, stderr io.Writer) error {
-	if err := e.admit(ctx); err != nil {
-		return err
+	e.running.RLock()
+	defer e.running.RUnlock()
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
-	defer e.running.Done()
 	execute := j.execute
 	if e.Self != "" {
 		execute = supervised{j, e.Self}.execute
@@ -105,20 +106,6 @@ func (e *Engine) start(ctx context.Context, j job, stdout, stderr io.Writer) err
 	default:
 		return fmt.Errorf("%s ended with exit status %d", j.Tool, code)
 	}
-}
-
-// admit counts a command as running, unless it is too late to start one.
-func (e *Engine) admit(ctx context.Context) error {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if e.closed {
-		return os.ErrClosed
-	}
-	e.running.Add(1)
-	return nil
 }
 
 // signalSpread is how long Terraform is given to say that it has had an interrupt of its own. Some

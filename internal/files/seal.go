@@ -168,12 +168,12 @@ func (l *List) Describe(plan *report.Plan) {
 	}
 }
 
-// ChangedSince returns the files that are known to have changed since the plan at a path was written. A provider may
+// ChangedSincePlanning returns the files that are known to have changed since the plan was written. A provider may
 // rewrite the value that a function gives it, so another value counts only if the file is also newer than the plan.
-func (l *List) ChangedSince(planPath string) (changed []report.Difference) {
+func (l *List) ChangedSincePlanning() (changed []report.Difference) {
 	for _, found := range l.Verify(Evidence{}) {
 		file, err := os.Stat(l.Resolve(found.Address))
-		plan, planErr := os.Stat(planPath)
+		plan, planErr := os.Stat(l.Plan)
 		if !found.IsDoubt || err != nil || planErr != nil || file.ModTime().After(plan.ModTime()) {
 			changed = append(changed, found.Difference)
 		}

@@ -91,8 +91,8 @@ func validCopy() (gate.Gate, edit.Written) {
 	after.Serial, after.Objects = 2, append(after.Objects, fixture.Object("x_y.done", `{"id": "d"}`), fixture.Object("x_y.first", `{"id": "new"}`), fixture.Object("x_y.first deposed abcd1234", `{"id": "f"}`))
 	input, saved := must(wire.ParseState(fixture.State(stack(12).State))), must(wire.ParseState(fixture.State(after)))
 	l.Record(ledger.Round{Input: &input, Saved: &saved, Operations: []applylog.Operation{
-		{Address: "x_y.done", Action: applylog.Create, Status: applylog.Succeeded}, {Address: "x_y.first", Action: applylog.Create, Status: applylog.Succeeded},
-		{Address: "x_y.half", Action: applylog.Delete, Status: applylog.Succeeded}, {Address: "x_y.half", Action: applylog.Create, Status: applylog.Failed},
+		{Address: "x_y.done", Action: planfile.Create, Status: applylog.Succeeded}, {Address: "x_y.first", Action: planfile.Create, Status: applylog.Succeeded},
+		{Address: "x_y.half", Action: planfile.Delete, Status: applylog.Succeeded}, {Address: "x_y.half", Action: planfile.Create, Status: applylog.Failed},
 	}})
 	restFile := must(edit.Rest(l))
 	rest := must(planfile.Parse(restFile))

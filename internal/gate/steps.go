@@ -27,10 +27,10 @@ func index(plan *wire.Plan, kind wire.Number) map[wire.Key]wire.Step {
 }
 
 // halves lists what each action does. The two programs number a forget-and-create differently.
-var halves = map[uint64][]ledger.Op{
-	wire.Create: {ledger.Create}, wire.Read: {ledger.Read}, wire.Update: {ledger.Update}, wire.Delete: {ledger.Delete}, wire.Forget: {ledger.Forget},
-	wire.DeleteThenCreate: {ledger.Delete, ledger.Create}, wire.CreateThenDelete: {ledger.Delete, ledger.Create},
-	9: {ledger.Forget, ledger.Create}, 10: {ledger.Forget, ledger.Create},
+var halves = map[uint64][]planfile.Action{
+	wire.Create: {planfile.Create}, wire.Read: {planfile.Read}, wire.Update: {planfile.Update}, wire.Delete: {planfile.Delete}, wire.Forget: {planfile.Forget},
+	wire.DeleteThenCreate: {planfile.Delete, planfile.Create}, wire.CreateThenDelete: {planfile.Delete, planfile.Create},
+	9: {planfile.Forget, planfile.Create}, 10: {planfile.Forget, planfile.Create},
 }
 
 // changes demands that the copy's steps do each pending entry of the ledger once, and nothing else.
@@ -43,7 +43,7 @@ func (j *judge) changes() error {
 	}
 	for _, e := range j.Ledger.Pending() {
 		step := copied[wire.Key{Address: e.Address, Deposed: e.Now}]
-		if e.Op != ledger.Invoke && e.Op != ledger.Store && !slices.Contains(halves[step.Action], e.Op) && !same(step, approved[wire.Key{Address: e.Address}]) {
+		if e.Op != planfile.Invoke && e.Op != ledger.Store && !slices.Contains(halves[step.Action], e.Op) && !same(step, approved[wire.Key{Address: e.Address}]) {
 			return fmt.Errorf("the %s of %s is missing", e.Op, e.Address)
 		}
 	}
@@ -96,7 +96,7 @@ func (j *judge) change(key wire.Key, step wire.Step, approved map[wire.Key]wire.
 			if fmt.Sprint(plain(wire.Unpack(step.Old))) != fmt.Sprint(plain(j.Ledger.State().Objects[key].Attributes())) {
 				return refusal
 			}
-		case op != ledger.Create && string(step.Old) != string(source.Old):
+		case op != planfile.Create && string(step.Old) != string(source.Old):
 			return refusal
 		case !entries[i].Removes():
 			if err := j.newValue(source, step, j.followed(source, wire.Unpack(j.Fresh.Step(key.Address).Old))); err != nil {
@@ -135,7 +135,7 @@ func (j *judge) outputs() error {
 // invocations demands those that have not yet run. The ledger lists them in the order of the plan.
 func (j *judge) invocations() error {
 	var pending wire.Message
-	entries := slices.DeleteFunc(j.Ledger.Entries(), func(e ledger.Entry) bool { return e.Op != ledger.Invoke })
+	entries := slices.DeleteFunc(j.Ledger.Entries(), func(e ledger.Entry) bool { return e.Op != planfile.Invoke })
 	for i, field := range j.approved.Fields.Only(wire.PlanInvocation) {
 		if i >= len(entries) || !entries[i].Done {
 			pending = append(pending, field)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/tfreplan/tfreplan/internal/credential"
-	"github.com/tfreplan/tfreplan/internal/ledger"
 	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/internal/wire"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -154,10 +153,10 @@ func (j *judge) state() error {
 func (j *judge) expected(key wire.Key, approved, start wire.State) wire.Object {
 	for _, e := range j.Ledger.At(key.Address) {
 		switch {
-		case e.Done && e.Op == ledger.Read:
+		case e.Done && e.Op == planfile.Read:
 			return start.Objects[key]
 		case e.Done || e.Now != key.Deposed:
-		case e.Op == ledger.Update || e.Lost:
+		case e.Op == planfile.Update || e.Lost:
 			return approved.Objects[wire.Key{Address: e.Address, Deposed: e.Deposed}]
 		case e.Again:
 			return wire.Object{}

@@ -13,28 +13,17 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
-// Op is what an Entry does. The first five are spelled as in Terraform's log, which has no event for the others.
-type Op string
-
-// The operations.
-const (
-	Create Op = "create"
-	Update Op = "update"
-	Delete Op = "delete"
-	Read   Op = "read"
-	Invoke Op = "invoke"
-	Forget Op = "forget"
-	Store  Op = "store" // a move or an import, which is done once a state has been saved
-)
+// Store is what an Entry does for a move or an import. It is done once a state has been saved.
+const Store planfile.Action = "store"
 
 // Entry is one thing that the approved plan does. It holds no value.
 type Entry struct {
 	// Address and Deposed name the approved step, and Trigger tells an action's invocations apart.
-	Address string `json:"address"`
-	Deposed string `json:"deposed,omitempty"`
-	Trigger string `json:"trigger,omitempty"`
-	Op      Op     `json:"op"`
-	Done    bool   `json:"done,omitempty"`
+	Address string          `json:"address"`
+	Deposed string          `json:"deposed,omitempty"`
+	Trigger string          `json:"trigger,omitempty"`
+	Op      planfile.Action `json:"op"`
+	Done    bool            `json:"done,omitempty"`
 	// Now is the deposed key that the object to delete or forget has by now.
 	Now string `json:"now,omitempty"`
 	// Failed is set if it was begun and failed, and Provisioned if a provisioner had started by then.
@@ -49,7 +38,7 @@ type Entry struct {
 }
 
 // Removes reports whether the entry takes an object out of the state.
-func (e Entry) Removes() bool { return e.Op == Delete || e.Op == Forget }
+func (e Entry) Removes() bool { return e.Op == planfile.Delete || e.Op == planfile.Forget }
 
 // Ledger is the account of one approved plan.
 type Ledger struct {
@@ -72,25 +61,25 @@ func New(approved *planfile.Plan) *Ledger {
 		}
 	}
 	for _, invocation := range approved.Invocations {
-		l.add(Entry{Address: invocation.Address, Trigger: invocation.Trigger, Op: Invoke})
+		l.add(Entry{Address: invocation.Address, Trigger: invocation.Trigger, Op: planfile.Invoke})
 	}
 	return l
 }
 
-func operations(c planfile.Change) []Op {
+func operations(c planfile.Change) []planfile.Action {
 	switch {
 	case c.Action == planfile.Read:
-		return []Op{Read}
+		return []planfile.Action{planfile.Read}
 	case !c.IsStep():
 		return nil
 	case c.Action == planfile.DeleteThenCreate, c.Action == planfile.CreateThenDelete:
-		return []Op{Delete, Create}
+		return []planfile.Action{planfile.Delete, planfile.Create}
 	case c.Action == planfile.ForgetAndCreate:
-		return []Op{Forget, Create}
+		return []planfile.Action{planfile.Forget, planfile.Create}
 	case c.Action == planfile.NoOp:
-		return []Op{Store}
+		return []planfile.Action{Store}
 	default:
-		return []Op{Op(c.Action)} // one that is not known here is done only by an apply that succeeds
+		return []planfile.Action{c.Action} // one that is not known here is done only by an apply that succeeds
 	}
 }
 
@@ -146,7 +135,7 @@ func (l *Ledger) Adopt(fresh *wire.Fresh) {
 func (l *Ledger) Tainted() (addresses []string) {
 	for _, e := range l.entries {
 		replaced := slices.ContainsFunc(l.at[e.Address], func(other *Entry) bool { return other.Removes() && !other.Done && other.Now == "" })
-		if e.Op == Create && e.Failed && !e.Done && !replaced && l.state != nil && l.state.Objects[wire.Key{Address: e.Address}].Tainted() {
+		if e.Op == planfile.Create && e.Failed && !e.Done && !replaced && l.state != nil && l.state.Objects[wire.Key{Address: e.Address}].Tainted() {
 			addresses = append(addresses, e.Address)
 		}
 	}
@@ -156,7 +145,7 @@ func (l *Ledger) Tainted() (addresses []string) {
 // ReplaceTainted adds the delete of one of the Tainted objects, so that its create can run again.
 func (l *Ledger) ReplaceTainted(address string) {
 	if slices.Contains(l.Tainted(), address) {
-		l.add(Entry{Address: address, Op: Delete, Leftover: true})
+		l.add(Entry{Address: address, Op: planfile.Delete, Leftover: true})
 	}
 }
 
@@ -168,7 +157,7 @@ func (l *Ledger) WriteAgain(c planfile.Change) {
 		return
 	}
 	for _, e := range l.at[c.Address] {
-		if e.Op == Create {
+		if e.Op == planfile.Create {
 			e.Done, e.Again = false, true
 		}
 	}

@@ -20,7 +20,7 @@ type Progress struct {
 // Progress returns what a later run needs to go on, or nil if there is nothing to go on from.
 func (l *Ledger) Progress() *Progress {
 	// An action, for one, is done without a write to the state, and Terraform would do it again.
-	if l.ended != "" || l.state == nil && !slices.ContainsFunc(l.entries, func(e *Entry) bool { return e.Done && e.Op != Read }) {
+	if l.ended != "" || l.state == nil && !slices.ContainsFunc(l.entries, func(e *Entry) bool { return e.Done && e.Op != planfile.Read }) {
 		return nil
 	}
 	// A tainted object that is still there may take data before the next run, which has to ask again.
@@ -49,14 +49,14 @@ func (l *Ledger) resume(p Progress, state *wire.State) error {
 	resumed := New(l.plan)
 	for i, e := range p.Steps {
 		switch {
-		case i >= len(l.entries) && e.Leftover && e.Op == Delete && slices.ContainsFunc(l.at[e.Address], func(c *Entry) bool { return c.Op == Create }):
+		case i >= len(l.entries) && e.Leftover && e.Op == planfile.Delete && slices.ContainsFunc(l.at[e.Address], func(c *Entry) bool { return c.Op == planfile.Create }):
 			resumed.add(e)
 		case i < len(l.entries) && !e.Leftover && e.step() == l.entries[i].step():
 			*resumed.entries[i] = e
 		default:
 			return fmt.Errorf("has progress that lists a %s of %s, which is not the plan's step", e.Op, e.Address)
 		}
-		resumed.begun = resumed.begun || e.Op != Read && (e.Done || e.Failed)
+		resumed.begun = resumed.begun || e.Op != planfile.Read && (e.Done || e.Failed)
 	}
 	approved, err := wire.Open(l.plan.File)
 	before, stateErr := wire.ParseState(approved.State)
@@ -82,11 +82,13 @@ func (l *Ledger) agrees(e Entry, approved, state wire.State) bool {
 	was, now := approved.Objects[wire.Key{Address: e.Address, Deposed: e.Deposed}], state.Objects[wire.Key{Address: e.Address, Deposed: e.Now}]
 	has := func(wanted func(*Entry) bool) bool { return slices.ContainsFunc(l.at[e.Address], wanted) }
 	isOld := has(func(other *Entry) bool { return other.Removes() && !other.Done && !other.Lost && other.Now == "" })
-	isNew := has(func(other *Entry) bool { return other.Op == Create && (other.Done || other.Failed || other.Again) })
+	isNew := has(func(other *Entry) bool {
+		return other.Op == planfile.Create && (other.Done || other.Failed || other.Again)
+	})
 	switch {
-	case e.Op == Create && e.Done:
+	case e.Op == planfile.Create && e.Done:
 		return now.Exists() && !now.Tainted() && !isOld
-	case e.Op == Create:
+	case e.Op == planfile.Create:
 		return !now.Exists() || isOld || e.Again || e.Failed && now.Tainted()
 	case e.Removes() && e.Done:
 		return !now.Exists() || e.Now == "" && isNew
@@ -94,9 +96,9 @@ func (l *Ledger) agrees(e Entry, approved, state wire.State) bool {
 		return now.Tainted()
 	case e.Removes():
 		return e.Lost && !now.Exists() || now.Exists() && wire.At(now.Attributes(), "id") == wire.At(was.Attributes(), "id")
-	case e.Op == Update && e.Done:
+	case e.Op == planfile.Update && e.Done:
 		return now.Exists() && (!now.Same(was) || !l.writesKnownValue(e.Address))
-	case e.Op == Update, e.Op == Read && e.Done:
+	case e.Op == planfile.Update, e.Op == planfile.Read && e.Done:
 		return now.Exists()
 	default:
 		return true

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/internal/wire"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
 // Round is the evidence of one apply.
@@ -31,15 +32,15 @@ func (l *Ledger) Record(r Round) {
 	logged := map[string][]applylog.Operation{}
 	for _, op := range r.Operations {
 		logged[op.Address] = append(logged[op.Address], op)
-		if op.Action != applylog.Read {
+		if op.Action != planfile.Read {
 			if l.begun = true; op.Status == applylog.Running {
 				l.End(fmt.Sprintf("The %s of %s began and has no recorded end.", op.Action, op.Address))
 			}
 		}
 	}
 	for _, e := range l.Pending() {
-		isLogged := slices.ContainsFunc(logged[e.Address], func(op applylog.Operation) bool { return Op(op.Action) == e.Op })
-		if r.Succeeded && !r.Signalled && (e.Op == Create || e.Op == Delete) && !e.Lost && !isLogged {
+		isLogged := slices.ContainsFunc(logged[e.Address], func(op applylog.Operation) bool { return op.Action == e.Op })
+		if r.Succeeded && !r.Signalled && (e.Op == planfile.Create || e.Op == planfile.Delete) && !e.Lost && !isLogged {
 			l.endUnlogged(e)
 			r.Succeeded = false // so it vouches for no other step either
 		}
@@ -57,11 +58,11 @@ func (l *Ledger) Record(r Round) {
 		for _, e := range entries {
 			if !e.Done {
 				at.settle(e)
-				l.begun = l.begun || e.Done && e.Op != Read
+				l.begun = l.begun || e.Done && e.Op != planfile.Read
 			}
 		}
 		if slices.ContainsFunc(at.logged, func(op applylog.Operation) bool {
-			return op.Action == applylog.Invoke && op.Status == applylog.Succeeded
+			return op.Action == planfile.Invoke && op.Status == applylog.Succeeded
 		}) {
 			l.End(address + " was invoked, and it is not known for which of its triggers.")
 		}
@@ -86,7 +87,7 @@ func (l *Ledger) takeState(r *Round, logged map[string][]applylog.Operation) (wr
 	if r.Saved.Serial == r.Input.Serial && (r.Saved.Lineage == r.Input.Lineage || len(r.Saved.Objects) == 0) {
 		r.Saved = r.Input // the backend still has the state from before the plan's refresh
 		if slices.ContainsFunc(r.Operations, func(op applylog.Operation) bool {
-			return op.Status == applylog.Succeeded && (op.Action == applylog.Create || op.Action == applylog.Delete) && !l.wasPutBack(op.Address)
+			return op.Status == applylog.Succeeded && (op.Action == planfile.Create || op.Action == planfile.Delete) && !l.wasPutBack(op.Address)
 		}) {
 			l.End("The state was not saved.")
 			r.Saved = nil
@@ -96,7 +97,7 @@ func (l *Ledger) takeState(r *Round, logged map[string][]applylog.Operation) (wr
 	ours := r.Saved.Serial >= r.Input.Serial && (r.Input.Lineage == "" || r.Saved.Lineage == r.Input.Lineage)
 	for _, state := range []*wire.State{r.Input, r.Saved} {
 		for key, object := range state.Objects {
-			forgotten := slices.ContainsFunc(l.at[key.Address], func(e *Entry) bool { return e.Op == Forget && !e.Done })
+			forgotten := slices.ContainsFunc(l.at[key.Address], func(e *Entry) bool { return e.Op == planfile.Forget && !e.Done })
 			explained := forgotten || len(logged[key.Address]) > 0 && len(l.at[key.Address]) > 0
 			ours = ours && (object.IsData() || explained || r.Input.Objects[key].Same(r.Saved.Objects[key]))
 		}
@@ -131,7 +132,7 @@ type evidence struct {
 // count returns how often the log has an entry's operation, and how often that succeeded.
 func (at *evidence) count(e Entry) (begun, succeeded int, provisioned bool) {
 	for _, op := range at.logged {
-		if Op(op.Action) == e.Op {
+		if op.Action == e.Op {
 			begun, provisioned = begun+1, provisioned || op.Provisioned
 			if op.Status == applylog.Succeeded {
 				succeeded++
@@ -159,23 +160,23 @@ func (at *evidence) settle(e *Entry) {
 	alike := len(slices.DeleteFunc(slices.Clone(at.entries), func(other Entry) bool { return other.Op != e.Op || other.Done }))
 	finished := at.Succeeded && !at.Signalled
 	switch byLog := at.Saved == nil || e.Lost && !at.wrote || e.Again; {
-	case e.Op == Invoke:
+	case e.Op == planfile.Invoke:
 		e.Done = at.takeInvocation(*e)
-	case byLog && (e.Op == Create || e.Op == Delete):
+	case byLog && (e.Op == planfile.Create || e.Op == planfile.Delete):
 		// The log does not tell a deposed object's delete from the current one's, so they are counted.
 		e.Done = succeeded >= alike
-	case e.Op == Create:
+	case e.Op == planfile.Create:
 		e.Done = at.madeObject() && !at.Saved.Objects[wire.Key{Address: e.Address}].Tainted()
 	case e.Removes() && !byLog:
-		e.Done = at.isGone(e) && (begun > 0 || e.Op == Forget)
-	case e.Op == Update:
+		e.Done = at.isGone(e) && (begun > 0 || e.Op == planfile.Forget)
+	case e.Op == planfile.Update:
 		e.Done = succeeded > 0 || finished // it has no event if its unknown values turn out to be the old ones
-	case e.Op == Read:
+	case e.Op == planfile.Read:
 		e.Done = succeeded > 0 && at.wrote || finished
 	default:
 		e.Done = e.Op == Store && at.wrote || finished
 	}
-	if e.Done && e.Op == Delete && slices.Contains(at.Swallowed, e.Address) {
+	if e.Done && e.Op == planfile.Delete && slices.Contains(at.Swallowed, e.Address) {
 		e.Done, e.Lost = false, true
 	}
 	if e.Lost && e.Now == "" && at.Saved != nil && at.madeObject() {
@@ -189,7 +190,7 @@ func (at *evidence) settle(e *Entry) {
 // madeObject reports whether the address's current object is one that this round's create has made.
 func (at *evidence) madeObject() bool {
 	key := wire.Key{Address: at.address}
-	begun, succeeded, _ := at.count(Entry{Op: Create})
+	begun, succeeded, _ := at.count(Entry{Op: planfile.Create})
 	return begun > 0 && at.Saved.Objects[key].Exists() && (succeeded > 0 || !at.Saved.Objects[key].Same(at.Input.Objects[key]) || at.deposed != "")
 }
 

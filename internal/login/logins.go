@@ -238,7 +238,7 @@ func (p *Survey) findToken(l *Login, references []*eval.Source, tokenIn func(*ev
 		candidates = append(candidates, p.reachedBy(ref)...)
 		if len(ref.Path) > 0 && p.isReadDuringApply(ref.Address) {
 			if marked[ref.Address] == nil {
-				marked[ref.Address] = p.objects()[ref.Address]
+				marked[ref.Address] = p.object(ref.Address)
 			}
 			// Mixed case keeps it from surviving lower() or upper(). It survives trimspace(), as a token does.
 			late := credential.Credential{Address: ref.Address, Path: ref.Path, Secret: fmt.Sprintf("Token %d of tfreplan", len(candidates))}

@@ -8,36 +8,17 @@ import (
 
 	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/config/eval"
+	"github.com/tfreplan/tfreplan/internal/gate"
 	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
-// World returns the configuration under the plan's own inputs.
-func (p *Survey) World() *eval.World {
-	if p.evaluator == nil {
-		p.inputs = eval.InputsOf(p.plan)
-		p.evaluator = p.Config.World(p.inputs)
+// object returns the value of a resource or data source, as far as the plan knows it. Of a deferred read, that is its arguments.
+func (p *Survey) object(addr string) value.Value {
+	if i := slices.IndexFunc(p.plan.Changes, func(c planfile.Change) bool { return c.Address == addr && c.Action == planfile.Read }); i >= 0 {
+		return p.plan.Changes[i].After
 	}
-	return p.evaluator
-}
-
-// objects returns the value of each resource and data source, as far as the plan knows it.
-func (p *Survey) objects() map[string]value.Value {
-	if p.values == nil {
-		p.values, p.providers = map[string]value.Value{}, map[string]planfile.Provider{}
-		for _, object := range p.plan.State.Objects {
-			p.values[object.Address], p.providers[object.Address] = object.Attributes, object.Provider
-		}
-		for _, change := range p.plan.Changes {
-			if p.providers[change.Address] = change.Provider; change.After != nil && change.Action != planfile.NoOp {
-				p.values[change.Address] = change.After
-			}
-		}
-		for _, invocation := range p.plan.Invocations {
-			p.providers[invocation.Address] = invocation.Provider
-		}
-	}
-	return p.values
+	return p.inputs().Objects[addr]
 }
 
 var (
@@ -48,7 +29,15 @@ var (
 // ProviderOf returns the provider behind the address of a resource, an action or a provider. Unless
 // the plan records it, only its Source is known.
 func (p *Survey) ProviderOf(addr string) planfile.Provider {
-	p.objects()
+	if p.providers == nil {
+		p.providers = map[string]planfile.Provider{}
+		for _, object := range p.plan.State.Objects {
+			p.providers[object.Address] = object.Provider
+		}
+		for _, change := range slices.Concat(p.plan.Changes, p.plan.Invocations) {
+			p.providers[change.Address] = change.Provider
+		}
+	}
 	provider, recorded := p.providers[addr]
 	for _, pattern := range []*regexp.Regexp{providerAddress, ephemeralType} {
 		if match := pattern.FindStringSubmatch(addr); !recorded && match != nil {
@@ -95,21 +84,12 @@ func (p *Survey) PreventsDestroy(addr string) bool {
 	return set != nil && set.Value() != false && set.Value() != "false"
 }
 
-// Pending returns each change for which the apply will call on a provider. Of an ephemeral block's
-// provider, only namespace/name is known.
-func (p *Survey) Pending() []planfile.Change {
-	if p.pending == nil {
-		p.pending = slices.Clip(p.Config.Pending(p.plan))
-	}
-	return p.pending
-}
-
 // WorldWith returns the configuration under the plan's inputs, but for some objects and variables (var.NAME).
 func (p *Survey) WorldWith(values map[string]value.Value) *eval.World {
-	if world := p.World(); len(values) == 0 {
-		return world
+	if len(values) == 0 {
+		return p.World()
 	}
-	inputs := p.inputs
+	inputs := p.inputs()
 	inputs.Objects, inputs.Variables = maps.Clone(inputs.Objects), maps.Clone(inputs.Variables)
 	for addr, v := range values {
 		if name, isVariable := strings.CutPrefix(addr, "var."); isVariable {
@@ -128,3 +108,15 @@ func BlockOf(addr string) string {
 	}
 	return address.Parse(addr).Block()
 }
+
+// HasLooseVersion reports whether a step installs a chart from a repository, at a version that its configuration does not spell out.
+func (p *Survey) HasLooseVersion(step planfile.Change) bool {
+	planned := value.Text(step.After, "version")
+	isRemote := value.Text(step.After, "repository") != "" || remoteChart.MatchString(value.Text(step.After, "chart"))
+	return step.Type == gate.ReleaseType && planned != "" && isRemote &&
+		strings.TrimPrefix(value.Text(p.World().Block(step.Address).Argument("version").Value()), "v") != strings.TrimPrefix(planned, "v")
+}
+
+// remoteChart matches a chart in a registry, or in a repository that `helm repo add` has named, such as bitnami/nginx.
+// A local path can look the same. To pin that does no harm.
+var remoteChart = regexp.MustCompile(`^(oci://|[\w-]+/[\w-]+$)`)

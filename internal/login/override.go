@@ -2,6 +2,7 @@ package login
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,9 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/config"
@@ -44,10 +48,6 @@ type Overrides struct {
 // addition is a block that is added to the module in a directory, or that overrides one there.
 type addition struct{ directory, kind, label, alias string }
 
-func (p *Survey) newOverrides() *Overrides {
-	return &Overrides{Survey: p, added: map[addition]config.Block{}}
-}
-
 func (a *Overrides) add(in address.Module, what addition, arguments config.Block) {
 	what.directory = directory(a.plan, in.Key())
 	for name, other := range a.added[what] {
@@ -72,7 +72,7 @@ func (p *Survey) group(l *Login) []*Login {
 // settleOverrides gives up the logins for which no override can be written.
 func (p *Survey) settleOverrides() {
 	for _, l := range p.logins {
-		if a := p.newOverrides(); l.KeptAlive && a.addPlugin(p.group(l), []string{"", ""}) != nil {
+		if a, _ := p.Overrides(nil); l.KeptAlive && a.addPlugin(p.group(l), []string{"", ""}) != nil {
 			l.KeptAlive, l.Source, l.Reason = false, "", a.err.Error()
 		}
 	}
@@ -81,7 +81,7 @@ func (p *Survey) settleOverrides() {
 // Overrides gives a plugin to each provider that has pending work and whose token can be kept
 // alive, and returns their logins. command is the plugin's program and its socket, or nil for no plugin.
 func (p *Survey) Overrides(command []string) (a *Overrides, served []*Login) {
-	a = p.newOverrides()
+	a = &Overrides{Survey: p, added: map[addition]config.Block{}}
 	for _, l := range p.Logins() {
 		if command != nil && l.KeptAlive && l.Pending && !slices.Contains(served, l) && a.addPlugin(p.group(l), command) == nil {
 			served = append(served, p.group(l)...)
@@ -225,4 +225,74 @@ func setAt(v value.Value, path value.Path, part value.Value) value.Value {
 	existing, _ := v.(value.Object)
 	maps.Copy(object, existing)
 	return object
+}
+
+// Where a provider block and its token's source are in different modules, the plugin needs variables
+// and outputs that carry the login's name and the source's arguments to the block. This file adds those.
+
+// addedName returns a name for a variable or output that depends only on what lies below its
+// module, so that all calls of the module agree on it.
+func addedName(below address.Module, what string) string {
+	return fmt.Sprintf("%s%x", gate.AddedPrefix, sha256.Sum256([]byte(below.Key()+" "+what)))[:len(gate.AddedPrefix)+12]
+}
+
+// passDown carries the value of an expression from a module to a provider block below it, and
+// returns the expression that gives the value there.
+func (a *Overrides) passDown(text string, from address.Module, to eval.ProviderBlock, what string, ephemeral bool) string {
+	for depth := len(from); depth < len(to.Module); depth++ {
+		name := addedName(to.Module[depth+1:], to.Name()+" "+what)
+		a.add(to.Module[:depth], addition{kind: "module", label: to.Module[depth].Name}, config.Block{name: template(text)})
+		a.declare(to.Module[:depth+1], addition{kind: "variable", label: name}, config.Block{"default": nil}, ephemeral)
+		text = "var." + name
+	}
+	return text
+}
+
+func (a *Overrides) declare(in address.Module, what addition, arguments config.Block, ephemeral bool) {
+	if ephemeral {
+		arguments["ephemeral"] = true
+	}
+	a.add(in, what, arguments)
+}
+
+// carryArguments returns the expression that gives a source's arguments in a provider block.
+func (a *Overrides) carryArguments(s *Source, to eval.ProviderBlock, what string) string {
+	source := address.Parse(s.Address)
+	in, ephemeral := source.Modules, !source.IsData()
+	result := a.InstanceName(in, source.Resource)
+	arguments := config.Block{}
+	for _, name := range s.argumentNames {
+		arguments[name] = template(result + "." + name)
+	}
+	text := config.NativeText(arguments)
+	for len(in) > len(to.Module) || !slices.Equal(in, to.Module[:len(in)]) {
+		parent, call := in[:len(in)-1], in[len(in)-1]
+		// Another instance of the module may not have the source.
+		name := addedName(nil, text)
+		a.declare(in, addition{kind: "output", label: name}, config.Block{"value": template("try(" + text + ", null)")}, ephemeral)
+		for _, key := range SameDirectory(a.plan, in.Key()) {
+			if other := address.ModuleOf(key); len(other) == 0 || a.usesWholeModule(other[:len(other)-1], other[len(other)-1].Name) {
+				a.err = fmt.Errorf("the arguments of %s are known only during the apply, and an output for them would change a value that holds all of %s", s.Address, strings.TrimSuffix(other.Prefix(), "."))
+			}
+		}
+		text, in = a.InstanceName(parent, address.Part{Name: "module." + call.Name, Key: call.Key, Keyed: call.Keyed})+"."+name, parent
+	}
+	return a.passDown(text, in, to, what, ephemeral)
+}
+
+// usesWholeModule reports whether a module has a reference such as module.eks, which names no one
+// output of the module that it calls. depends_on takes no value, and so does not count.
+func (p *Survey) usesWholeModule(in address.Module, call string) (uses bool) {
+	isWhole := func(reference hcl.Traversal) bool {
+		names := slices.DeleteFunc(slices.Clone(reference), func(step hcl.Traverser) bool { _, isKey := step.(hcl.TraverseIndex); return isKey })
+		name, _ := names[len(names)-1].(hcl.TraverseAttr)
+		return len(names) == 2 && names.RootName() == "module" && name.Name == call
+	}
+	for _, block := range p.Blocks(in) {
+		value.Leaves(block, func(path value.Path, leaf value.Value) {
+			parsed, _ := hclsyntax.ParseTemplate([]byte(value.Text(leaf)), "", hcl.InitialPos) // Terraform has parsed it
+			uses = uses || path[0] != "depends_on" && slices.ContainsFunc(parsed.Variables(), isWhole)
+		})
+	}
+	return uses
 }

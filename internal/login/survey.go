@@ -17,6 +17,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tfreplan/tfreplan/internal/address"
@@ -24,7 +25,6 @@ import (
 	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/credential"
 	"github.com/tfreplan/tfreplan/internal/provider"
-	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
@@ -41,16 +41,17 @@ type Survey struct {
 	*eval.Config
 	// Frozen are the credentials in the plan.
 	Frozen []credential.Credential
+	// World returns the configuration under the plan's own inputs.
+	World func() *eval.World
+	// Pending returns each change for which the apply will call on a provider. Of an ephemeral block's provider, only namespace/name is known.
+	Pending func() []planfile.Change
+	inputs  func() eval.Inputs
 
 	plan   *planfile.Plan
 	opts   Options
 	search eval.Search[*eval.Source]
 
 	// These are worked out when first needed.
-	pending   []planfile.Change
-	inputs    eval.Inputs
-	evaluator *eval.World
-	values    map[string]value.Value
 	providers map[string]planfile.Provider
 	sources   map[string]*Source
 	logins    []*Login
@@ -63,6 +64,9 @@ func New(plan *planfile.Plan, opts Options) *Survey {
 		opts.Getenv = func(string) string { return "" }
 	}
 	p := &Survey{plan: plan, opts: opts, Config: eval.Load(plan), sources: map[string]*Source{}}
+	p.inputs = sync.OnceValue(func() eval.Inputs { return eval.InputsOf(plan) })
+	p.World = sync.OnceValue(func() *eval.World { return p.Config.World(p.inputs()) })
+	p.Pending = sync.OnceValue(func() []planfile.Change { return slices.Clip(p.Config.Pending(plan)) })
 	distinct := map[string]*eval.Source{}
 	p.search.Pick = func(source eval.Source) []*eval.Source {
 		key := fmt.Sprintf("%s %q %t", source.Address, source.Path, source.KeysOnly)

@@ -42,15 +42,14 @@ type File struct{ Path, Plan string }
 
 // Read returns nil if there is no file. An error says why the one that is there does not count.
 func (f File) Read() (*Record, error) {
-	switch info, err := os.Stat(f.Path); {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, nil
-	case err == nil && (!info.Mode().IsRegular() || info.Size() > maxSize):
+	if info, err := os.Stat(f.Path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxSize) {
 		return nil, errors.New("it is no file that tfreplan has written")
 	}
 	data, err := os.ReadFile(f.Path)
 	var record Record
 	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
 	case err != nil:
 		return nil, err
 	case json.Unmarshal(data, &record) != nil || record.Format == 0:

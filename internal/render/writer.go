@@ -3,8 +3,11 @@
 package render
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"io"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -114,3 +117,24 @@ func (w *Writer) Redirect(out io.Writer) {
 }
 
 func (w *Writer) write(line string) { _, _ = io.WriteString(w.out, line+"\n") }
+
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// JSON writes a result with each of its strings scrubbed.
+func JSON[T any](result T, scrubber *secret.Scrubber) []byte {
+	data, err := json.MarshalIndent(result, "", "  ")
+	if err != nil {
+		data, _ = json.Marshal(map[string]string{"summary": "the result cannot be written as JSON: " + err.Error()})
+	}
+	data = jsonString.ReplaceAllFunc(data, func(quoted []byte) []byte {
+		var text string
+		_ = json.Unmarshal(quoted, &text) // it was just marshalled
+		if scrubbed := scrubber.MaskCredentials(text); scrubbed != text {
+			quoted, _ = json.Marshal(scrubbed)
+		}
+		return quoted
+	})
+	// A GitHub runner takes "##[" anywhere in a line for a command. Escaped, it reads back as the same text.
+	data = bytes.ReplaceAll(data, []byte("##["), []byte(`##\u005b`))
+	return append(data, '\n')
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/tfreplan/tfreplan/internal/advice"
 	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/internal/config/eval"
+	"github.com/tfreplan/tfreplan/internal/files"
 	"github.com/tfreplan/tfreplan/internal/ledger"
 	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/internal/wire"
@@ -198,7 +199,7 @@ func (c checker) refuse(ctx context.Context, left rest, result checked) *stop {
 	}
 	looser, newer := result.opts, result.opts
 	looser.Check, newer.AllowStateChange = drift.Conflicts, true
-	if result.opts.Check == drift.All && passes(looser) {
+	if result.opts.Check == drift.All && passes(looser) && len(c.list.Verify(files.Evidence{Fresh: result.fresh})) == 0 {
 		stop.advice = append(stop.advice, advice.CheckConflicts)
 	} else if result.opts.Check == drift.All && !c.ledger.Saved() && passes(newer) {
 		stop.advice = append(stop.advice, advice.AllowStateChange)

@@ -9,7 +9,6 @@ import (
 	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/advice"
 	"github.com/tfreplan/tfreplan/internal/gate"
-	"github.com/tfreplan/tfreplan/internal/ledger"
 	"github.com/tfreplan/tfreplan/internal/progress"
 	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -150,7 +149,7 @@ func (l *later) adviseGoingOn(stop *stop) []string {
 		}
 	}
 	for _, e := range l.ledger.Pending() {
-		if e.Provisioned && e.Op == ledger.Delete {
+		if e.Provisioned && e.Op == planfile.Delete {
 			lines = append(lines, "That run will start the destroy provisioners of "+e.Address+" again.")
 		}
 	}

@@ -53,7 +53,7 @@ func apply(ctx context.Context, j *job, plan proposal, pass gate.Pass) *round {
 	case errors.Is(this.failure, engine.ErrKilled):
 		j.ledger.End(Sentence(this.failure))
 	case len(this.log.Helm.Swallowed) == 0 && slices.ContainsFunc(this.Operations, func(op applylog.Operation) bool {
-		return op.Action == applylog.Delete && op.Status == applylog.Succeeded && slices.Contains(this.Swallowed, op.Address)
+		return op.Action == planfile.Delete && op.Status == applylog.Succeeded && slices.Contains(this.Swallowed, op.Address)
 	}):
 		j.ledger.End("The Helm provider's log did not reach tfreplan or shows no uninstall, and only that log shows whether a delete was done.")
 	}
@@ -81,7 +81,7 @@ func reopenReads(j *job, this *round) {
 	}
 	for i, op := range this.Operations {
 		isUsed := func(source *eval.Source) bool { return source.Kind == eval.Object && source.Reaches(op.Address, nil) }
-		if op.Action == applylog.Read && j.survey.Err() == nil && !slices.ContainsFunc(used, isUsed) {
+		if op.Action == planfile.Read && j.survey.Err() == nil && !slices.ContainsFunc(used, isUsed) {
 			this.Operations[i].Status = applylog.Failed
 		}
 	}
@@ -136,7 +136,7 @@ func doubtedDeletes(j *job, this *round) (doubted []string) {
 		return nil
 	}
 	for _, op := range this.log.Operations {
-		deleted[op.Address] = deleted[op.Address] || op.Action == applylog.Delete
+		deleted[op.Address] = deleted[op.Address] || op.Action == planfile.Delete
 	}
 	for _, change := range this.plan.rest.Changes {
 		if source := change.Provider.Source; change.Action.Deletes() && deleted[change.Address] && provider.HidesErrors(source, j.approved.Providers[source]) {

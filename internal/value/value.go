@@ -175,6 +175,9 @@ func HasPrefix(path, prefix Path) bool {
 	return len(prefix) <= len(path) && slices.Equal(path[:len(prefix)], prefix)
 }
 
+// Overlap reports whether one of two paths is the other or lies inside it.
+func Overlap(a, b Path) bool { return HasPrefix(a, b) || HasPrefix(b, a) }
+
 var identifier = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
 
 // IsIndex reports whether a key of a path is a list index.

@@ -3,6 +3,7 @@ package drift
 import (
 	"slices"
 
+	"github.com/tfreplan/tfreplan/internal/credential"
 	"github.com/tfreplan/tfreplan/internal/value"
 )
 
@@ -47,4 +48,42 @@ func sameShape(first value.Value, others ...value.Value) bool {
 		_, ok := other.(value.Object)
 		return !ok || !isObject
 	})
+}
+
+// rotation is the credentials that have another value in the fresh plan, and that compare equal all the same.
+type rotation struct {
+	all []credential.Rotation
+	// Two sources can give one token in one plan, and a token each in the other. So one of these two directions has to fit.
+	forward, back func(string) string
+}
+
+// rotations finds the credentials that have another value in the fresh plan: those that a step may be
+// given for the old ones, and those that may log a provider in. See credential.Rotation.AllowsTheSame.
+func (p plans) rotations() (written, logins rotation) {
+	all := credential.Rotations(credential.Find(p.approved), credential.Find(p.fresh))
+	for _, name := range p.opts.RefreshVars {
+		if was, now := value.Text(p.approved.Variables[name].Value), value.Text(p.fresh.Variables[name].Value); was != now && now != "" {
+			all = append(all, credential.Exchange("var."+name, was, now))
+		}
+	}
+	return newRotation(slices.DeleteFunc(slices.Clone(all), func(r credential.Rotation) bool { return !r.AllowsTheSame() })), newRotation(all)
+}
+
+func newRotation(all []credential.Rotation) rotation {
+	var reversed []credential.Rotation
+	for _, r := range all {
+		reversed = append(reversed, credential.Rotation{Old: r.New, New: r.Old})
+	}
+	return rotation{all, credential.Exchanger(all), credential.Exchanger(reversed)}
+}
+
+// rotates reports whether two strings are equal but for rotated credentials, also inside base64. An
+// object may already have had the new one when the approved plan was made.
+func (r rotation) rotates(was, now string) bool {
+	return len(r.all) > 0 && now != "" && (r.forward(was) == now || r.back(now) == was || r.back(was) == now)
+}
+
+// same reports whether two values are equal but for rotated credentials.
+func (r rotation) same(a, b value.Value) bool {
+	return !slices.ContainsFunc(r.deltas(a, b), func(d delta) bool { return !d.rotated })
 }

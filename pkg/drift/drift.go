@@ -1,3 +1,17 @@
+// Package drift compares a fresh plan with an approved one. It is pure: it starts nothing, prints
+// nothing and changes neither plan. It can only refuse, since a fresh plan is never applied.
+//
+// [Compare] does three jobs, one after the other.
+//
+//  1. What differs? A comparer (steps.go, values.go, settings.go) returns one list of findings. It
+//     asks hiddenInputs about what no plan shows, such as a provisioner's command.
+//  2. What of that stops an apply? A table (check.go) says which kinds of finding each [Check] refuses.
+//  3. How do we say so? An explainer (explain.go) turns each finding into a [report.Difference],
+//     with its likely cause and those of its values that are safe to show (redact.go).
+//
+// For example, a reviewer approves an update of a config map's image from "v1" to "v2". If the fresh
+// plan would write "v3", the comparer finds another new value. [All] refuses that, and the explainer
+// adds the cause: "data.external.release.result.image changed". [Conflicts] leaves it for the next plan.
 package drift
 
 import (
@@ -94,9 +108,8 @@ func newComparer(approved, fresh *planfile.Plan, opts Options) comparer {
 func (c comparer) compare() (findings []finding, matched []pair) {
 	ofSteps, steps := c.compareSteps()
 	ofOutputs, outputs := c.compareOutputs()
-	ofReads, reads := c.compareReads()
-	findings = slices.Concat(c.compareSettings(), c.compareConfiguration(), c.compareRecorded(), ofSteps, ofOutputs, ofReads)
-	return findings, slices.Concat(steps, outputs, reads)
+	findings = slices.Concat(c.compareSettings(), c.compareConfiguration(), c.compareRecorded(), ofSteps, ofOutputs)
+	return findings, slices.Concat(steps, outputs)
 }
 
 // pair is the same object in both plans. Where a plan has no change for it, it has a no-op here.
@@ -158,4 +171,57 @@ func allKeys[V any](all ...map[string]V) (keys []string) {
 	}
 	slices.Sort(keys)
 	return slices.Compact(keys)
+}
+
+// Check says what stops an apply.
+type Check string
+
+// The checks. The zero Check is All.
+const (
+	All       Check = "all"       // any drift
+	Conflicts Check = "conflicts" // only drift in what the approved steps act on
+	None      Check = "none"      // only what would make the fresh plan's credentials those of another stack
+)
+
+// weight is how much a finding counts against the approved plan.
+type weight int
+
+const (
+	// elsewhere is drift that the approved steps do not touch, such as a new AMI.
+	elsewhere weight = iota
+	// conflict is a change to what an approved step acts on, or to where a provider points.
+	conflict
+	// foreign means that the two plans are not of the same state and configuration.
+	foreign
+)
+
+var weights = map[report.Kind]weight{
+	report.OldValue: conflict, report.Identity: conflict, report.MovedOn: conflict,
+	report.State: foreign, report.Workspace: foreign, report.Backend: foreign, report.Config: foreign,
+	report.Variable: foreign, report.Options: foreign, report.Unverifiable: foreign,
+}
+
+// refusesFrom has the least weight that each check refuses.
+var refusesFrom = map[Check]weight{All: elsewhere, Conflicts: conflict, None: foreign}
+
+// sift turns the findings that the check lets through into notes. None has no notes on objects, and follows none.
+func (c comparer) sift(findings []finding) (sifted []finding) {
+	refuses := func(f finding) bool {
+		return !f.tolerated && max(f.weight, weights[f.Kind]) >= refusesFrom[c.opts.Check]
+	}
+	refused := map[string]bool{}
+	for _, f := range findings {
+		refused[f.Address] = refused[f.Address] || refuses(f)
+	}
+	for _, f := range findings {
+		switch {
+		case c.opts.Check == None && !refuses(f) && f.Kind != report.Rotated && f.Kind != report.State:
+		case f.tolerated || refuses(f):
+			sifted = append(sifted, f)
+		case !refused[f.Address]: // or else the conflict says it all
+			f.left = true
+			sifted = append(sifted, f)
+		}
+	}
+	return sifted
 }

@@ -2,8 +2,14 @@ package drift
 
 import (
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
+	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/config/eval"
+	"github.com/tfreplan/tfreplan/internal/credential"
+	"github.com/tfreplan/tfreplan/internal/provider"
 	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 	"github.com/tfreplan/tfreplan/pkg/report"
@@ -110,26 +116,135 @@ func (f flow) worded() finding {
 	return f.finding
 }
 
-// compareReads compares the arguments of the data sources that both plans leave for the apply, like a step's values.
-func (c comparer) compareReads() (findings []finding, matched []pair) {
-	approved := map[string]*planfile.Change{}
-	for i, change := range c.approved.Changes {
-		if change.Action == planfile.Read {
-			approved[change.Address] = &c.approved.Changes[i]
-		}
-	}
-	for i, change := range c.fresh.Changes {
-		if change.Action != planfile.Read || approved[change.Address] == nil {
+// sink is something that an apply acts on and that a plan does not show: an unknown or
+// write-only value, a provisioner, or a provider's setting.
+type sink struct {
+	ask question
+	// describe returns its name, and the --ignore that accepts whatever flows into it or "". That takes time, since a key can be a secret.
+	describe func() (name, ignore string)
+	ignored  bool
+	// redirects is set if it can make a provider point somewhere else.
+	redirects bool
+	// mayBeUnset is set for a null that is write-only only if the configuration gives it a value.
+	mayBeUnset bool
+}
+
+func named(name, ignore string) func() (string, string) {
+	return func() (string, string) { return name, ignore }
+}
+
+func isOutput(change *planfile.Change) bool { return strings.HasPrefix(change.Address, "output.") }
+
+// eachSink visits the sinks of the steps, deferred reads and outputs that will be applied, and those of their providers.
+func (c *hiddenInputs) eachSink(matched []pair, visit func(sink)) {
+	stepsOf := map[planfile.Provider][]*planfile.Change{}
+	for _, p := range matched {
+		step := p.approved
+		if step.Action == planfile.NoOp && step.Import == nil {
+			continue
+		} else if c.eachArgument(p, visit); isOutput(step) {
 			continue
 		}
-		s := pair{approved[change.Address], &c.fresh.Changes[i]}
-		for _, f := range c.compareNew(s, nil, s.approved.After, change.After) {
-			// The rest is the result, which a read in a check block already has.
-			if path := f.delta.path; len(path) > 0 && c.hidden.Sets(change.Address, path[0]) && (f.tolerated || !c.hidden.onlyIgnoredInputs(valueAt(s.approved, path))) {
-				findings = append(findings, f)
+		stepsOf[step.Provider] = append(stepsOf[step.Provider], step)
+		visit(sink{
+			ask:      func(w *eval.World) *eval.Term { _, key := w.Block(step.Address).Provider(); return key },
+			describe: named("the choice of provider for "+step.Address, ""), redirects: true,
+		})
+		if step.Action.Creates() {
+			visit(c.provisionersOf(step.Address))
+		}
+	}
+	for _, block := range c.Ephemerals() {
+		// A narrowed plan has read nothing for one that no step needs, so what it has for its provider would only look changed.
+		if !c.opts.isNarrowed() || c.IsNeeded(block.Address) {
+			stepsOf[block.Provider] = append(stepsOf[block.Provider], &block)
+		}
+	}
+	for _, used := range slices.SortedFunc(maps.Keys(stepsOf), func(a, b planfile.Provider) int { return strings.Compare(a.Address+a.Source, b.Address+b.Source) }) {
+		c.eachSetting(used, stepsOf[used], visit)
+	}
+}
+
+func (c *hiddenInputs) provisionersOf(addr string) sink {
+	return sink{
+		ask:      func(w *eval.World) *eval.Term { return w.Block(addr).CreateProvisioners() },
+		describe: named("a provisioner or connection of "+addr, pattern(addr, "provisioner")), ignored: c.ignores(addr, value.Path{"provisioner"}),
+	}
+}
+
+// settingsOf visits the settings that a provider has as approved or now, each with the question that asks for it.
+func (c *hiddenInputs) settingsOf(used planfile.Provider, visit func(eval.Setting, question)) {
+	byPlace, terms := map[string]eval.Setting{}, map[*eval.World]map[string]*eval.Term{}
+	for _, w := range []*eval.World{c.asApproved.World, c.asAllowed.World, c.now} {
+		terms[w] = map[string]*eval.Term{}
+		for _, setting := range w.Provider(used) {
+			byPlace[setting.Place], terms[w][setting.Place] = setting, setting.Term
+		}
+	}
+	for _, place := range allKeys(byPlace) {
+		visit(byPlace[place], func(w *eval.World) *eval.Term { return terms[w][place] })
+	}
+}
+
+func (c *hiddenInputs) eachSetting(used planfile.Provider, steps []*planfile.Change, visit func(sink)) {
+	name := provider.Short(used.Source)
+	if alias := address.ParseProvider(used.Address).Alias; alias != "" {
+		name += " (alias " + alias + ")"
+	}
+	c.settingsOf(used, func(setting eval.Setting, ask question) {
+		if !credential.IsSetting(setting.Name()) {
+			visit(sink{
+				ask: ask, describe: named(value.FormatPath(setting.Written)+" of provider "+name, ""),
+				redirects: !slices.Contains(locatesNothing, setting.Path[0]), ignored: c.ignoresDefault(setting.Path[0], setting.Name(), steps),
+			})
+		}
+	})
+}
+
+// ignoresDefault reports whether --ignore covers a key of a setting such as default_tags in each step that it is merged into.
+func (c *hiddenInputs) ignoresDefault(setting, key string, steps []*planfile.Change) (ignored bool) {
+	for attribute, merged := range providerDefaults {
+		for _, step := range steps {
+			if _, has := value.Child(step.After, attribute); has && merged.setting == setting {
+				if ignored = c.ignores(step.Address, value.Path{attribute, key}); !ignored {
+					return false
+				}
 			}
 		}
-		matched = append(matched, s)
 	}
-	return findings, matched
+	return ignored
+}
+
+// eachArgument visits the parts of a new value that are unknown, or null because they may be write-only.
+func (c *hiddenInputs) eachArgument(p pair, visit func(sink)) {
+	step, sinks := p.approved, map[string]sink{}
+	value.Leaves(step.After, func(path value.Path, leaf value.Value) {
+		// The evaluator cannot tell the elements of a list apart, so an unknown stands for all of the list.
+		asked, why := value.UpToList(step.After, path), "write-only"
+		switch {
+		case len(path) > 0 && step.Type != "" && !c.now.Block(step.Address).Sets(path[0]):
+			return // it is the provider's
+		case value.IsUnknown(leaf):
+			why = "known after apply"
+		case leaf != nil || len(path) == 0 || isOutput(step):
+			return // it is shown
+		case isWriteOnlyName(path[len(path)-1]):
+			asked = path
+		case len(asked) < len(path):
+			return // another element may have a value there
+		case !step.Action.Creates() && c.IgnoresChanges(step.Address, path[0]):
+			return // the update keeps it null
+		}
+		path = slices.Clone(path)
+		sinks[fmt.Sprintf("%q", path)] = sink{
+			ask: valueAt(step, slices.Clone(asked)), ignored: c.ignores(step.Address, path), mayBeUnset: leaf == nil,
+			describe: func() (string, string) {
+				shown := c.visible(p, path)
+				return value.Join(step.Address, shown) + " (" + why + ")", pattern(step.Address, value.FormatPath(shown))
+			},
+		}
+	})
+	for _, key := range allKeys(sinks) {
+		visit(sinks[key])
+	}
 }

@@ -62,16 +62,16 @@ func TestRecordedPairs(t *testing.T) {
 // mayDiffer lists the fields of a fresh plan that Compare leaves alone, each with the reason.
 // A field that is added to planfile.Plan has to be compared, or listed here.
 var mayDiffer = map[string]string{
-	`^\.File`:                            "is what all the rest was read from",
-	`^\.Created$`:                        "each plan has its own time",
-	`^\.SensitivityKnown$|\.Sensitive\b`: "says only what may be shown",
-	`^\.State\.Objects`:                  "counts where it flows into a step or a hidden input",
-	`^\.Named\.`:                         "is the user's word, and not read from the plan",
-	`^\.Refreshed`:                       "is written only by a refresh-only plan",
+	`^\.(File|SHA256)`:                             "is what all the rest was read from",
+	`^\.Created$`:                                  "each plan has its own time",
+	`^\.SensitivityKnown$|\.Sensitive\b`:           "says only what may be shown",
+	`^\.State\.Objects`:                            "counts where it flows into a step or a hidden input",
+	`^\.Named\.`:                                   "is the user's word, and not read from the plan",
+	`^\.Refreshed`:                                 "is written only by a refresh-only plan",
 	`^\.Variables\[\w+\]\.(Written|Structured)`:    "says how the Value was given",
 	`^\.Variables\[\w+\]\.Ephemeral`:               "follows from the configuration",
 	`^\.Modules\[\w*\]\.Dir$`:                      "says where the files lie, and the files are compared",
-	`\]\.Type$|\.Provider\.Source$`:                "is a part of an address, which is compared",
+	`\]\.(Type|Data)$|\.Provider\.Source$`:         "is a part of an address, which is compared",
 	`\.(ReplaceRequested|Tainted|ForcedBy)$`:       "is the reason for a replace, and the replace is compared",
 	`^\.Outputs\[0\]\.(Before|Action)$`:            "only an output's new value is written",
 	`^\.Outputs\[0\]\.(MovedFrom|Import|Provider)`: "no output has one",

@@ -16,6 +16,8 @@ func (c comparer) compareSteps() (findings []finding, matched []pair) {
 	for _, s := range slices.Concat(pairSteps(c.approved.Changes, c.fresh.Changes), pairSteps(c.approved.Invocations, c.fresh.Invocations)) {
 		_, exists := stored[s.approved.Address]
 		switch acts := s.approved.Action == planfile.Update || s.approved.Action.Deletes(); {
+		case s.approved.Action == planfile.Read && s.fresh.Action == planfile.Read:
+			findings, matched = append(findings, c.compareRead(s)...), append(matched, s)
 		case !s.approved.IsStep() && !s.fresh.IsStep():
 		case sameAction(s.approved, s.fresh):
 			findings, matched = append(findings, c.compareSameAction(s)...), append(matched, s)
@@ -109,6 +111,15 @@ func (c comparer) compareSameAction(s pair) (findings []finding) {
 	}
 }
 
+// compareRead compares the arguments of a data source that both plans leave for the apply, like a step's values.
+func (c comparer) compareRead(s pair) []finding {
+	return slices.DeleteFunc(c.compareNew(s, nil, s.approved.After, s.fresh.After), func(f finding) bool {
+		// The rest is the result, which a read in a check block already has.
+		isArgument := len(f.delta.path) > 0 && c.hidden.Sets(s.approved.Address, f.delta.path[0])
+		return !isArgument || !f.tolerated && c.hidden.onlyIgnoredInputs(valueAt(s.approved, f.delta.path))
+	})
+}
+
 // compareObject judges the object of an approved step as the fresh plan has refreshed it.
 func (c comparer) compareObject(s pair) (findings []finding) {
 	a, f := s.approved, s.fresh
@@ -195,4 +206,33 @@ func (c comparer) compareRecorded() (findings []finding) {
 		}
 	}
 	return findings
+}
+
+// pairSteps returns a pair for each object or output that either list has, so that none escapes the comparison.
+func pairSteps(approved, fresh []planfile.Change) (pairs []pair) {
+	byName := func(changes []planfile.Change) map[string]*planfile.Change {
+		named := make(map[string]*planfile.Change, len(changes))
+		for i, change := range changes {
+			name := change.Name() + change.Trigger
+			for named[name] != nil { // one event can invoke an action twice
+				name += " again"
+			}
+			named[name] = &changes[i]
+		}
+		return named
+	}
+	a, f := byName(approved), byName(fresh)
+	for _, name := range allKeys(a, f) {
+		missing := &planfile.Change{Address: cmp.Or(a[name], f[name]).Address, Action: planfile.NoOp}
+		pairs = append(pairs, pair{cmp.Or(a[name], missing), cmp.Or(f[name], missing)})
+	}
+	return pairs
+}
+
+func objectsOf(state planfile.State) map[string]planfile.Object {
+	objects := make(map[string]planfile.Object, len(state.Objects))
+	for _, object := range state.Objects {
+		objects[object.Address] = object
+	}
+	return objects
 }

@@ -85,7 +85,7 @@ func (c comparer) compareCurrent(s pair) (findings []finding) {
 	var written []value.Path
 	eachWritten(nil, sidesOf(a), sidesOf(a), func(path value.Path, _, _ sides) { written = append(written, path) })
 	for _, d := range c.rotation.deltas(a.Before, s.fresh.Before) {
-		overlaps := func(path value.Path) bool { return value.HasPrefix(d.path, path) || value.HasPrefix(path, d.path) }
+		overlaps := func(path value.Path) bool { return value.Overlap(d.path, path) }
 		isWritten := slices.ContainsFunc(written, overlaps) || value.HasPrefix(d.path, value.Path{liveCopies[a.Type]})
 		// Where the fresh plan leaves an attribute to the provider, it says nothing about undoing it.
 		isComputed := len(d.path) > 0 && !c.hidden.Sets(a.Address, d.path[0]) && isUnknownAt(s.fresh.After, d.path)

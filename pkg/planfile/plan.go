@@ -53,6 +53,8 @@ type Plan struct {
 	// Named are the values that the user has called credentials. Parse leaves it empty.
 	Named Named
 
+	// SHA256 is the checksum of the file as it is stored, which may be encrypted. Parse leaves it empty.
+	SHA256 string
 	// File is what the plan was read from.
 	File    []byte
 	members wire.Archive

@@ -150,15 +150,7 @@ func (s scope) object(e *hclsyntax.ObjectConsExpr) *Term {
 	if t := gather(keys, values, func(all []*Term) *Term { return all[len(all)-1] }); t != nil {
 		return t.because(keys...)
 	}
-	// With a key that is not known, it is the merge of one object for each item.
-	items := make([]*Term, len(keys))
-	for i, key := range keys {
-		items[i] = undecided(manyMap, key, values[i])
-		if name, known := key.as(cty.String); known {
-			items[i] = objectTerm([]string{name.AsString()}, func(string) *Term { return values[i] }).because(key)
-		}
-	}
-	return s.mayFail(choose(text("merge"), group(items...)))
+	return s.mayFail(unknown("object", group(keys...), group(values...)))
 }
 
 // gather returns the object that has, under each key, what combine makes of its values. It is nil if a key is not known.

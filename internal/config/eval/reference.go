@@ -75,12 +75,7 @@ func (m *instance) child(call address.Part) *instance {
 	return m.children[call]
 }
 
-func (m *instance) address(block address.Part) string {
-	if !block.Keyed {
-		return m.prefix + block.Name
-	}
-	return m.prefix + block.Name + keySuffix(block.Key, m.blocks[block.Name]["count"] != nil)
-}
+func (m *instance) address(block address.Part) string { return m.prefix + m.instanceName(block) }
 
 // symbol computes a named thing of the module instance once. An error in it is not one that try can catch.
 func (m *instance) symbol(name string, compute func() *Term) *Term {

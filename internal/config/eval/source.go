@@ -38,16 +38,11 @@ func (s Source) child(key string) Source {
 	return s
 }
 
-// Covers reports whether the part that is used may include, or lie inside, the value at a path.
-func (s Source) Covers(path value.Path) bool {
-	return !s.KeysOnly && (value.HasPrefix(path, s.Path) || value.HasPrefix(s.Path, path))
-}
-
 // Reaches reports whether the part that is used may include a part of one instance. A nil path
 // stands for any part. A source that lacks an instance key stands for every instance.
 func (s Source) Reaches(addr string, path value.Path) bool {
-	if !s.Covers(path) || addr == s.Address {
-		return s.Covers(path)
+	if overlaps := !s.KeysOnly && value.Overlap(path, s.Path); !overlaps || addr == s.Address {
+		return overlaps
 	}
 	used, other := address.Parse(s.Address), address.Parse(addr)
 	selects := func(used, other address.Part) bool {

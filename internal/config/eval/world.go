@@ -144,7 +144,7 @@ func (w *World) listInstances() {
 		parsed := address.Parse(addr)
 		shared := addr
 		if key := parsed.Resource.Key; parsed.Resource.Keyed {
-			shared = addr[:max(0, len(addr)-len(keySuffix(key, addr[len(addr)-2] != '"')))]
+			shared = addr[:max(0, len(addr)-len(address.KeySuffix(key, addr[len(addr)-2] != '"')))]
 		}
 		if w.repeated[shared] == nil {
 			w.byBlock[parsed.Block()] = append(w.byBlock[parsed.Block()], shared)
@@ -153,9 +153,20 @@ func (w *World) listInstances() {
 	}
 }
 
-func keySuffix(key string, counted bool) string {
-	if counted {
-		return "[" + key + "]"
+// budget bounds the size of a value that is handed to go-cty, and the work on one argument, local, variable or
+// output. What does not fit stays a formula. A byte of text costs 1, and a part of a value or a step costs partCost.
+const (
+	budget   = 16 << 20
+	partCost = 16
+)
+
+// afford takes a cost out of the budget, if it fits.
+func (w *World) afford(cost float64) bool {
+	fits := w.spent+cost <= budget
+	if fits {
+		w.spent += cost
 	}
-	return "[" + address.Quote(key) + "]"
+	return fits
 }
+
+func (w *World) affordSteps(n int) bool { return n <= 0 || w.afford(float64(n)*partCost) }

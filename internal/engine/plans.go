@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -13,6 +14,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/natefinch/atomic"
+
+	"github.com/tfreplan/tfreplan/internal/config"
+	"github.com/tfreplan/tfreplan/internal/encryption"
 	"github.com/tfreplan/tfreplan/internal/wire"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
@@ -27,8 +32,7 @@ func (c Config) Resolve(path string) string {
 }
 
 // Open reads a plan. It starts a program only for one that cannot be read otherwise.
-// checksum is that of the file, as sha256sum prints it.
-func (e *Engine) Open(ctx context.Context, path string) (plan *planfile.Plan, checksum string, err error) {
+func (e *Engine) Open(ctx context.Context, path string) (plan *planfile.Plan, err error) {
 	stored, err := readPlanFile(path)
 	if err == nil {
 		plan, err = e.decode(ctx, &planfile.Plan{Tool: planfile.OpenTofu}, stored)
@@ -37,10 +41,10 @@ func (e *Engine) Open(ctx context.Context, path string) (plan *planfile.Plan, ch
 		plan, err = e.openOpaque(ctx, stored, err)
 	}
 	if err != nil {
-		return nil, "", fmt.Errorf("cannot use %s: %w", path, err)
+		return nil, fmt.Errorf("cannot use %s: %w", path, err)
 	}
-	plan.Named = e.Named
-	return plan, fmt.Sprintf("%x", sha256.Sum256(stored)), nil
+	plan.Named, plan.SHA256 = e.Named, fmt.Sprintf("%x", sha256.Sum256(stored))
+	return plan, nil
 }
 
 // decode reads a plan, and first decrypts it if need be. See decrypt for made.
@@ -134,10 +138,11 @@ func writeNew(dir, pattern string, data []byte) (path string, err error) {
 
 // Close waits for the commands that still run, and removes the private directory, with the plans and variables in it.
 func (e *Engine) Close() error {
+	e.running.Lock()
+	defer e.running.Unlock()
 	e.mu.Lock()
+	defer e.mu.Unlock()
 	e.closed = true
-	e.mu.Unlock()
-	e.running.Wait()
 	defer endSweeper(e.sweeper)
 	if err := os.RemoveAll(e.scratch); err != nil {
 		return fmt.Errorf("cannot remove temporary files, which hold secrets: %w", err)
@@ -147,3 +152,56 @@ func (e *Engine) Close() error {
 
 // HasApplied reports whether any apply was started.
 func (e *Engine) HasApplied() bool { return e.hasApplied.Load() }
+
+// encryptionSettings returns the directory's, with a key of the run's own. See package encryption.
+func (e *Engine) encryptionSettings(own encryption.Key) encryption.Settings {
+	return encryption.Load(config.Sources(os.DirFS(e.Dir), true), os.Getenv("TF_ENCRYPTION"), e.Self, own)
+}
+
+// decrypt opens an encrypted plan. made has the program and the variables for it, as far as they are known.
+// The error is planfile.ErrEncrypted if OpenTofu gave no key, as before 1.10.
+func (e *Engine) decrypt(ctx context.Context, made *planfile.Plan, stored []byte) (*planfile.Plan, error) {
+	e.encrypted = true
+	own := encryption.NewKey()
+	dir, err := e.NewDir()
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if telling := e.encryptionSettings(own).Telling(dir); telling != nil {
+		_, _ = e.show(ctx, made, stored, telling...) // it fails once the key is told. If it fails before that, so will the caller's own
+	}
+	keys := own.Told(dir)
+	if len(keys) == 0 {
+		return nil, planfile.ErrEncrypted
+	}
+	plain, lock, err := encryption.Open(stored, keys...)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := planfile.Parse(plain)
+	if err == nil && e.lock == nil {
+		e.lock = lock
+	}
+	return plan, err
+}
+
+// writeVariableFile writes a private file of variables. Those of an encrypted plan, such as its passphrase, stay in memory where the system allows.
+func (e *Engine) writeVariableFile(content string) (string, error) {
+	if e.encrypted {
+		return e.writeInMemory("*.tfvars", []byte(content))
+	}
+	return e.writeScratch("*.tfvars", []byte(content))
+}
+
+// Replace puts other content into the file that a plan was opened from, whole or not at all, and encrypted as that was.
+func (e *Engine) Replace(path string, content []byte) error {
+	file, err := e.lock.Close(content)
+	path, linkErr := filepath.EvalSymlinks(path)
+	if err = cmp.Or(err, linkErr); err != nil {
+		return err
+	} else if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return cmp.Or(err, errors.New("it is not a regular file"))
+	}
+	return atomic.WriteFile(path, bytes.NewReader(file))
+}
