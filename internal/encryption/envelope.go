@@ -7,7 +7,7 @@
 //	tfreplan ──▶ tofu show ──key──▶ tfreplan __encryption ──the key, encrypted──▶ a private file
 //
 // That file is encrypted under a key of the run's own, which is only in memory and in the environment of
-// that command (method.go). With the plan's key, tfreplan decrypts the plan and encrypts each copy of it.
+// that command. With the plan's key, tfreplan decrypts the plan and encrypts each copy of it.
 package encryption
 
 import (

@@ -31,9 +31,14 @@
 //
 // # Where we cannot be sure
 //
-// Doubt always gives a formula, never a guess. That covers a function that is not in our table, one that
-// reads a file or the clock, an error, and what is over the budget. It also covers types. The state stores a set like a list
-// and a map like an object, so data.x.y.ids == ["a"] stays a formula, and so does the key in a for expression over ids.
+// Doubt gives a formula. That covers a function that is not in our table, one that reads a file or the
+// clock, an error, and what is over the budget.
+//
+// A plan does not hold the types of its values: it stores a set like a list, and a map like an object. We take each
+// value for what it looks like, and keep a formula where configurations commonly observe the difference: in
+// data.x.y.ids == ["a"], and in the key of a for expression over ids. Nor do we imitate the conversions that a
+// conditional makes, as from 1 to "1", so an == between two types is a formula too. Where a type decides
+// in some other way, the comparison can miss that an input has changed. The apply has the approved input all the same.
 //
 // # Time
 //
