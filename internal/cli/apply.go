@@ -73,6 +73,7 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 		usage = cmp.Or(usage, host.Start(step))
 	}
 	outputs, err := a.openResultFiles(planPath)
+	a.results.Store(&outputs)
 
 	var result *report.Report
 	if err = cmp.Or(usage, err); err == nil {
@@ -91,7 +92,7 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 		host.Describe(step, result)
 	}
 	a.outcome = result.Outcome
-	a.writeResultFiles(outputs, result)
+	a.writeResultFiles(result)
 
 	verdict := func() {
 		// A host gets one stream only, since it reorders two. But Terragrunt's rules for

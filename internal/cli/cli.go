@@ -41,6 +41,8 @@ type app struct {
 	given, args []string
 	settings    settings
 	engine      atomic.Pointer[engine.Engine]
+	// results are the files that still wait for the result of an apply.
+	results atomic.Pointer[[]resultFile]
 	// running is set once an apply has read its plan.
 	running atomic.Bool
 	// outcome sets the exit code of a command that ran.
@@ -203,7 +205,6 @@ func (a *app) untilStopped(ctx context.Context, execute func() int) int {
 	done, exhausted := make(chan int, 1), make(chan struct{})
 	memory.Watch(func() { close(exhausted) })
 	go func() { done <- execute() }()
-	out := render.NewWriter(a.stderr, a.scrubber) // a.out may be the one that is blocked
 	for signalled := ctx.Done(); ; signalled = nil {
 		select {
 		case code := <-done:
@@ -214,15 +215,22 @@ func (a *app) untilStopped(ctx context.Context, execute func() int) int {
 			} else if e := a.engine.Load(); e != nil {
 				_ = e.Close() // what it could not remove is in the temporary directory
 			}
-			out.Announce("A signal stopped the run.")
+			return a.abandon(report.Failed, "A signal stopped the run. Nothing was changed.")
 		case <-exhausted: // a command that is running is left to its supervisor, and the private directory to the sweeper
 			cause := fmt.Sprintf("This plan needs more memory than the limit of %d GiB, or than `ulimit -v` or `ulimit -d` allows. ", memory.Limit>>30)
 			if e := a.engine.Load(); e != nil && e.HasApplied() {
-				out.Announce("incomplete. " + cause + "The apply had begun, so make a new plan to see what is left.")
-				return exitCodes[report.Incomplete]
+				return a.abandon(report.Incomplete, cause+"The apply had begun, so make a new plan to see what is left.")
 			}
-			out.Announce("failed. " + cause + "Nothing was changed.")
+			return a.abandon(report.Failed, cause+"Nothing was changed.")
 		}
-		return exitCodes[report.Failed]
 	}
+}
+
+// abandon gives the result of a command that will not give its own.
+func (a *app) abandon(outcome report.Outcome, summary string) int {
+	result := report.New()
+	result.Outcome, result.Summary = outcome, summary
+	a.writeResultFiles(result)
+	render.NewWriter(a.stderr, a.scrubber).Announce(string(outcome) + ". " + summary) // a.out may be the one that is blocked
+	return exitCodes[outcome]
 }

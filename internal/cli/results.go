@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -87,8 +88,8 @@ func isTerraforms(path string) bool {
 }
 
 // writeResultFiles only warns of a failure, since the exit code has to tell what was applied.
-func (a *app) writeResultFiles(files []resultFile, result *report.Report) {
-	for _, f := range files {
+func (a *app) writeResultFiles(result *report.Report) {
+	for _, f := range *cmp.Or(a.results.Swap(nil), &[]resultFile{}) {
 		if err := f.write(f.content(result)); err != nil {
 			a.out.Announce(fmt.Sprintf("warning: cannot write %s: %v", f.flag, err))
 		}

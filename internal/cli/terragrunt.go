@@ -90,7 +90,9 @@ func handOver(version string, args []string) int {
 func sealArguments(args []string) []string {
 	given := map[string]string{}
 	for _, a := range engine.Split(args) {
-		given[a.Name] = a.Value
+		if a.Name != "" || given[""] == "" { // the first bare word is the command
+			given[a.Name] = a.Value
+		}
 	}
 	if given[""] != "plan" || given["out"] == "" {
 		return nil

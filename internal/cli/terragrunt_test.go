@@ -50,3 +50,14 @@ func TestAdvisedCommandsGoThroughTerragrunt(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichPlanIsSealed(t *testing.T) {
+	for line, want := range map[string]string{
+		"plan -out=a.plan": "seal --dir=. -- a.plan", "-chdir=b plan -out a.plan": "seal --dir=b -- a.plan",
+		"plan -generate-config-out g.tf -out=a.plan": "seal --dir=. -- a.plan", "plan": "", "apply plan -out=a.plan": "",
+	} {
+		if got := strings.Join(sealArguments(strings.Fields(line)), " "); got != want {
+			t.Errorf("%q: got %q, want %q", line, got, want)
+		}
+	}
+}

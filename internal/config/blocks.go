@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	hcljson "github.com/hashicorp/hcl/v2/json"
 
 	"github.com/tfreplan/tfreplan/internal/value"
 )
@@ -17,55 +18,85 @@ import (
 // In that form an override file can repeat it. Dynamic blocks are under "dynamic" and their type.
 type Block = map[string]any
 
-// kinds lists the types of block that are read, each with how the name of such a block starts and how many labels it has.
+// kinds lists the types of block that have a name, each with how the name of such a block starts and how many labels it has.
 var kinds = map[string]struct {
 	prefix string
 	labels int
 }{
-	"resource": {"", 2}, "data": {"data.", 2}, "ephemeral": {"ephemeral.", 2}, "action": {"action.", 2},
-	"module": {"module.", 1}, "variable": {"var.", 1}, "output": {"output.", 1}, "provider": {"provider.", 1},
-	"locals": {"locals", 0}, "terraform": {"terraform", 0}, "removed": {"removed.", 0},
+	"resource": {"", 2}, "data": {"data", 2}, "ephemeral": {"ephemeral", 2}, "action": {"action", 2},
+	"module": {"module", 1}, "variable": {"var", 1}, "output": {"output", 1}, "provider": {"provider", 1}, "removed": {"removed", 0},
 }
 
 // Blocks returns the blocks of a module, with its override files merged in. Each has the name that refers to it, as in
 // TYPE.NAME, data.TYPE.NAME, var.NAME and module.NAME. The others are provider.NAME.ALIAS, removed.ADDRESS,
 // "locals", which has all of those, and "terraform", which has the entries of required_providers.
 func Blocks(sources map[string][]byte) (map[string]Block, error) {
-	schema := &hcl.BodySchema{}
-	for name, kind := range kinds {
-		schema.Blocks = append(schema.Blocks, hcl.BlockHeaderSchema{Type: name, LabelNames: make([]string, kind.labels)})
-	}
 	files, err := Parse(sources)
-	blocks := map[string]Block{}
+	blocks := map[string]Block{"locals": {}, "terraform": {}}
 	for _, file := range files {
-		content, _, _ := file.Body.PartialContent(schema)
-		for _, found := range content.Blocks {
-			name, block := kinds[found.Type].prefix+strings.Join(found.Labels, "."), file.block(found.Body)
-			switch found.Type {
-			case "provider":
-				name += "." + value.Text(block, "alias")
-			case "removed":
-				name += Bare(block["from"])
-			case "terraform":
-				all := List(block["required_providers"])
-				block = Block{}
-				for _, required := range all {
-					entries, _ := required.(Block)
-					maps.Copy(block, entries)
+		for kind, all := range file.Content() {
+			eachBlock(all, kinds[kind].prefix, kinds[kind].labels, func(name string, block Block) {
+				switch kind {
+				case "locals":
+					maps.Copy(blocks[kind], block)
+				case "terraform":
+					maps.Copy(blocks[kind], joined(block["required_providers"]))
+				case "provider":
+					name += "." + value.Text(block, "alias")
+				case "removed":
+					name += "." + Bare(block["from"])
+				case "variable":
+					if fallback, isSet := block["default"]; isSet && file.JSON { // its strings are no templates
+						block["default"] = value.MapText(fallback, Escape)
+					}
+				case "resource", "data", "ephemeral":
+					if earlier := blocks[name]["lifecycle"]; earlier != nil { // an override adds to it
+						block["lifecycle"] = slices.Concat(List(earlier), List(block["lifecycle"]))
+					}
 				}
-			case "variable":
-				if fallback, isSet := block["default"]; isSet && file.JSON { // its strings are no templates
-					block["default"] = value.MapText(fallback, Escape)
+				if name != "" {
+					blocks[name] = Overridden(blocks[name], block)
 				}
-			case "resource", "data", "ephemeral", "module":
-				if earlier := blocks[name]["lifecycle"]; earlier != nil { // an override adds to it
-					block["lifecycle"] = slices.Concat(List(earlier), List(block["lifecycle"]))
-				}
-			}
-			blocks[name] = Overridden(blocks[name], block)
+			})
 		}
 	}
 	return blocks, err
+}
+
+// eachBlock visits the blocks that lie under some levels of labels, and adds those to the name.
+func eachBlock(part any, name string, labels int, visit func(name string, block Block)) {
+	for _, one := range List(part) {
+		block, _ := one.(Block)
+		if labels == 0 {
+			visit(name, block)
+			continue
+		}
+		for label, inner := range block {
+			eachBlock(inner, strings.TrimPrefix(name+"."+label, "."), labels-1, visit)
+		}
+	}
+}
+
+// joined returns one object with the keys of several. JSON may repeat a key, for more blocks of one type.
+func joined(objects any) Block {
+	all := Block{}
+	for _, object := range List(objects) {
+		entries, _ := object.(Block)
+		for key, part := range entries {
+			if earlier, isRepeated := all[key]; isRepeated {
+				part = slices.Concat(List(earlier), List(part))
+			}
+			all[key] = part
+		}
+	}
+	return all
+}
+
+// Dynamic returns the dynamic blocks in a block, by their type. An argument that has the name "dynamic" gives none.
+func Dynamic(block Block) Block {
+	byType := joined(block["dynamic"])
+	maps.DeleteFunc(byType, func(_ string, blocks any) bool { return value.At(List(blocks), "0", "content") == nil })
+	return byType
 }
 
 // Bare returns the text of an argument that is written bare in the native syntax and as a string in JSON, such as when = destroy.
@@ -86,38 +117,49 @@ func List(v any) []any {
 func Overridden(block, override Block) Block {
 	merged, dynamic := Block{}, Block{}
 	for _, part := range []Block{block, override} {
-		added, _ := part["dynamic"].(Block)
+		added := Dynamic(part)
 		maps.DeleteFunc(merged, func(name string, _ any) bool { return added[name] != nil })
 		maps.DeleteFunc(dynamic, func(name string, _ any) bool { _, replaced := part[name]; return replaced })
 		maps.Copy(merged, part)
 		maps.Copy(dynamic, added)
 	}
-	if merged["dynamic"] = dynamic; len(dynamic) == 0 {
+	if len(dynamic) > 0 {
+		merged["dynamic"] = dynamic
+	} else if len(Dynamic(merged)) > 0 {
 		delete(merged, "dynamic")
 	}
 	return merged
 }
 
-func (f File) block(body hcl.Body) Block {
+// Content returns the whole of a file as one Block.
+func (f File) Content() Block {
+	if native, isNative := f.Body.(*hclsyntax.Body); isNative {
+		return f.block(native)
+	}
+	whole, _ := hcljson.ParseExpression(f.Bytes, f.Name) // it has been parsed before
+	return joined(f.expression(whole))
+}
+
+func (f File) block(body *hclsyntax.Body) Block {
 	block := Block{}
-	attributes, _ := body.JustAttributes() // it complains of nested blocks, and returns the arguments all the same
-	for name, attribute := range attributes {
-		if block[name] = f.expression(attribute.Expr); name == "iterator" {
-			block[name] = hcl.ExprAsKeyword(attribute.Expr)
+	for name, attribute := range body.Attributes {
+		if block[name] = f.expression(attribute.Expr); name == "dynamic" {
+			block[name] = f.asWritten(attribute.Expr)
 		}
 	}
-	if native, isNative := body.(*hclsyntax.Body); isNative {
-		for _, nested := range native.Blocks {
-			into, name := block, nested.Type
-			for _, label := range nested.Labels {
-				inner, _ := into[name].(Block)
-				if inner == nil {
-					inner = Block{}
-				}
-				into[name], into, name = inner, inner, label
-			}
-			into[name] = append(List(into[name]), f.block(nested.Body))
+	for _, nested := range body.Blocks {
+		into, name, content := block, nested.Type, f.block(nested.Body)
+		if name == "dynamic" && content["iterator"] != nil {
+			content["iterator"] = Bare(content["iterator"])
 		}
+		for _, label := range nested.Labels {
+			inner, _ := into[name].(Block)
+			if inner == nil {
+				inner = Block{}
+			}
+			into[name], into, name = inner, inner, label
+		}
+		into[name] = append(List(into[name]), content)
 	}
 	return block
 }
@@ -135,13 +177,14 @@ func (f File) expression(e hcl.Expression) any {
 		return list
 	}
 	if pairs, diags := hcl.ExprMap(e); !diags.HasErrors() {
-		object := Block{}
+		var entries []any
 		for _, pair := range pairs {
-			if key, isText := f.expression(pair.Key).(string); isText {
-				object[key] = f.expression(pair.Value)
+			// In the native syntax, a key that has a meaning in a Block has none.
+			if key, isText := f.expression(pair.Key).(string); isText && (f.JSON || key != "//" && key != "dynamic" && key != "_") {
+				entries = append(entries, Block{key: f.expression(pair.Value)})
 			}
 		}
-		if len(object) == len(pairs) {
+		if object := joined(entries); f.JSON || len(object) == len(pairs) {
 			return object
 		}
 	}
@@ -163,9 +206,10 @@ func (f File) expression(e hcl.Expression) any {
 		text, _ := e.Value(nil)
 		return Escape(text.AsString())
 	}
-	// The end of a heredoc needs the line break.
-	return "${" + string(written) + "\n}"
+	return f.asWritten(e)
 }
 
-// Content returns the whole of a file as one Block.
-func (f File) Content() Block { return f.block(f.Body) }
+// asWritten returns a template that gives the value of an expression. The end of a heredoc needs the line break.
+func (f File) asWritten(e hcl.Expression) string {
+	return "${" + string(e.Range().SliceBytes(f.Bytes)) + "\n}"
+}

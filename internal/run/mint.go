@@ -3,9 +3,9 @@ package run
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -91,17 +91,33 @@ func lendKubeconfigs(ctx context.Context, j *job, left rest) (takeBack func()) {
 			}
 		}
 	}
-	putBack, err := j.Engine.Preserve(slices.Collect(maps.Keys(lent)))
+	var undo []func() error
 	for path, content := range lent {
-		if err == nil {
-			err = cmp.Or(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(content), 0o600))
+		restore, err := lend(path, content)
+		if undo = append(undo, restore); err != nil {
+			j.warn("the new plan gets no new token in "+path, err)
 		}
 	}
 	return func() {
-		if err = errors.Join(err, putBack()); err != nil {
-			j.warn("a kubeconfig could not be lent to the new plan, or put back as it was", err)
+		for _, restore := range undo {
+			if err := restore(); err != nil {
+				j.warn("a kubeconfig could not be put back as it was", err)
+			}
 		}
 	}
+}
+
+// lend writes a new file, which only this user can read. What was there waits beside it, under another name.
+func lend(path, content string) (restore func() error, err error) {
+	aside := path + ".tfreplan-" + rand.Text()
+	restore = func() error { return os.Rename(aside, path) }
+	if err = os.Rename(path, aside); errors.Is(err, os.ErrNotExist) {
+		restore, err = func() error { return os.Remove(path) }, os.MkdirAll(filepath.Dir(path), 0o755)
+	}
+	if err != nil {
+		return func() error { return nil }, err
+	}
+	return restore, os.WriteFile(path, []byte(content), 0o600)
 }
 
 // serveTokens answers the plugins of a round's providers until stop is called.

@@ -138,6 +138,9 @@ func (e explainer) where(change *planfile.Change) string {
 
 // sourcesCause picks the source that best explains why a value differs.
 func (e explainer) sourcesCause(sources []*source) (why cause) {
+	if firstOf(sources, planTime) != nil {
+		return cause{"it uses plantimestamp(), which differs in every plan", always}
+	}
 	for _, s := range sources {
 		if s.kind == changedInput && s.why.outlook == unexplained {
 			s.why = e.inputCause(s)
@@ -149,8 +152,6 @@ func (e explainer) sourcesCause(sources []*source) (why cause) {
 	}
 	variable, file := firstOf(sources, changedVariable), firstOf(sources, readFile)
 	switch {
-	case firstOf(sources, planTime) != nil:
-		return cause{"it uses plantimestamp(), which differs in every plan", always}
 	case why.outlook != unexplained:
 		return why
 	case variable != nil:

@@ -68,6 +68,12 @@ func TestTheValueThatWouldBeAppliedDecides(t *testing.T) {
 		"null, and then empty":                  {`plain = local.d.v`, `{"v": null}`, `{"v": ""}`, false},
 		"a plan writes 0.1 as text":             {`input = local.d.n == 0.1 ? local.d.v : 0`, `{"n": "0.1", "v": 1}`, `{"n": "0.1", "v": 2}`, true},
 		"an unknown may fail in try":            {`input = try([y_step.s.input.a, 0][1], local.d.v)`, `{"v": 1}`, `{"v": 2}`, true},
+		"zipmap gives the unknown value":        {`input = zipmap(["a", "b"], [y_step.s.input, local.d.v]).a`, `{"v": 1}`, `{"v": 2}`, false},
+		"zipmap gives the changed value":        {`input = zipmap(["a", "b"], [y_step.s.input, local.d.v]).b`, `{"v": 1}`, `{"v": 2}`, true},
+		"slice leaves the change out":           {`input = slice([y_step.s.input, local.d.v], 0, 1)`, `{"v": 1}`, `{"v": 2}`, false},
+		"slice takes more":                      {`input = slice([y_step.s.input, "b"], 0, local.d.v)`, `{"v": 1}`, `{"v": 2}`, true},
+		"reverse moves the change away":         {`input = reverse([y_step.s.input, local.d.v])[1]`, `{"v": 1}`, `{"v": 2}`, false},
+		"reverse moves the change there":        {`input = reverse([y_step.s.input, local.d.v])[0]`, `{"v": 1}`, `{"v": 2}`, true},
 		"unknown values change places in a set": {
 			"rule {\nto = local.d.names[0]\nid = y_step.s.input.a\n}\nrule {\nto = local.d.names[1]\nid = y_step.s.input.b\n}",
 			`{"names": ["a", "b"]}`, `{"names": ["b", "a"]}`, true,
@@ -256,5 +262,82 @@ func TestWhatIsSaidOfAHiddenInput(t *testing.T) {
 				t.Errorf("got %+v, want %q and the cause %q", got, c.message, c.cause)
 			}
 		})
+	}
+}
+
+// Each configuration gives data.x.d.v to a provisioner, through names and forms that a loader could mistake.
+func TestNoWayOfWritingHidesAnInput(t *testing.T) {
+	step := func(command string) string {
+		return "data \"x\" \"d\" {}\nresource \"y_step\" \"s\" {\nprovisioner \"local-exec\" { command = " + command + " }\n}\n"
+	}
+	inJSON := func(body string) string {
+		return `{"data": {"x": {"d": {}}}, "resource": {"y_step": {"s": {` + body + `}}}}`
+	}
+	const harmless, using = `"local-exec": {"command": "true"}`, `"local-exec": {"command": "${data.x.d.v}"}`
+	for name, text := range map[string]string{
+		"a local named dynamic.tf":      "locals { dynamic = data.x.d.v }\n" + step("local.dynamic"),
+		"a local named iterator.tf":     "locals { iterator = data.x.d.v }\n" + step("local.iterator"),
+		"a module's dynamic.tf":         "module \"m\" { dynamic = { a = data.x.d.v } }\n" + step("module.m.both[0]"),
+		"a module's iterator.tf":        "module \"m\" { iterator = data.x.d.v }\n" + step("module.m.both[1]"),
+		"a key like a comment.tf":       step(`jsonencode({ "//" = data.x.d.v })`) + "locals { a = 1 }",
+		"a bare key like a comment.tf":  `locals { a = { "//" = data.x.d.v } }` + "\n" + step("jsonencode(local.a)"),
+		"a map like a dynamic block.tf": "locals { a = { dynamic = { b = { content = 1, c = data.x.d.v } } } }\n" + step("jsonencode(local.a)"),
+		"a repeated block.tf.json":      inJSON(`"provisioner": {` + harmless + `}, "provisioner": {` + using + `}`),
+		"a repeated label.tf.json":      inJSON(`"provisioner": {` + harmless + `, ` + using + `}`),
+		"a list at the top.tf.json":     `[{"locals": {"a": 1}}, ` + inJSON(`"provisioner": {`+using+`}`) + `]`,
+		"dynamic in a list.tf.json":     inJSON(`"dynamic": [{"rule": {"for_each": [1], "content": {"id": "${data.x.d.v}"}}}]`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			plan := func(result string) *planfile.Plan {
+				p := stepWith("", result)
+				p.Modules = fixture.Modules("", "", "m", "variable \"dynamic\" { default = 1 }\nvariable \"iterator\" { default = 1 }\noutput \"both\" { value = [var.dynamic, var.iterator] }")
+				p.Modules[""].Files[name] = []byte(text)
+				return p
+			}
+			if got := brief(drift.Compare(plan(`{"v": 1}`), plan(`{"v": 2}`), drift.Options{}).Differences); got != "hidden-input v" {
+				t.Errorf("a change of v: got %q", got)
+			}
+			if got := drift.Compare(plan(`{"v": 1, "w": 1}`), plan(`{"v": 1, "w": 2}`), drift.Options{}).Differences; len(got) > 0 {
+				t.Errorf("a change of w: got %+v", got)
+			}
+		})
+	}
+}
+
+func TestAWriteOnlyArgumentInSeveralBlocks(t *testing.T) {
+	const body = "rule {\nto = \"a\"\nkey = \"k\"\n}\nrule {\nto = \"b\"\nkey = local.d.v\n}"
+	plan := func(result string) *planfile.Plan {
+		p := stepWith(body, result)
+		p.Changes[0].After = fixture.Value(`{"rule": [{"to": "a", "key": null}, {"to": "b", "key": null}]}`)
+		return p
+	}
+	checkFlow(t, body, true, drift.Compare(plan(`{"v": "1"}`), plan(`{"v": "2"}`), drift.Options{}).Differences)
+}
+
+// A token that only logs a provider in may come with other claims, as long as it names the same identity.
+func TestATokenInAProvidersArguments(t *testing.T) {
+	plan := func(claims string) *planfile.Plan {
+		p := stepWith("", `{}`)
+		p.Modules[""].Files["login.tf"] = []byte("data \"http\" \"t\" {}\nprovider \"y\" {\nexec { args = [\"--jwt\", data.http.t.body] }\n}")
+		p.State.Objects = append(p.State.Objects, fixture.Object("data.http.t", `{"body": "`+fixture.JWT(`{"iss": "i", "aud": "a", `+claims+`}`)+`"}`))
+		return p
+	}
+	for claims, want := range map[string]string{`"sub": "s", "run_id": 2`: "", `"sub": "other", "run_id": 2`: "hidden-input body"} {
+		if got := brief(drift.Compare(plan(`"sub": "s", "run_id": 1`), plan(claims), drift.Options{}).Differences); got != want {
+			t.Errorf("%s: got %q, want %q", claims, got, want)
+		}
+	}
+}
+
+func TestAnUnknownStringThatStartsWithAFile(t *testing.T) {
+	plan := func(start string) *planfile.Plan {
+		p := stepWith(`input = "${file("a")}${y_other.o.id}"`, `{}`)
+		p.Changes[0].After = map[string]planfile.Value{"input": planfile.Unknown{Prefix: start}}
+		return p
+	}
+	for start, want := range map[string]string{"as approved": "", "edited": "new-value input", "as approved, and more": "new-value input"} {
+		if got := brief(drift.Compare(plan("as approved"), plan(start), drift.Options{}).Differences); got != want {
+			t.Errorf("%s: got %q, want %q", start, got, want)
+		}
 	}
 }

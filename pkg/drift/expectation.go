@@ -23,7 +23,8 @@ type hiddenInputs struct {
 	now *eval.World
 	// asApproved allows only for rotated credentials, and asAllowed also for --ignore. Both have the
 	// time of the fresh plan, since an apply of the approved plan keeps its own plantimestamp().
-	asApproved, asAllowed *expectation
+	// asLogin is asApproved for a provider's settings, where more credentials may rotate.
+	asApproved, asAllowed, asLogin *expectation
 	// mayDiffer finds the sources that evaluation cannot compare, and rotated the credentials that have rotated.
 	mayDiffer eval.Search[*source]
 	rotated   eval.Search[bool]
@@ -49,6 +50,9 @@ func newHiddenInputs(p plans) *hiddenInputs {
 	c.asApproved = c.expect(inputs, changed, allowance{rotation: p.rotation})
 	if c.asAllowed = c.asApproved; len(p.opts.Ignore) > 0 {
 		c.asAllowed = c.expect(inputs, changed, allowance{p.rotation, p.opts})
+	}
+	if c.asLogin = c.asApproved; len(p.logins.all) > len(p.rotation.all) {
+		c.asLogin = c.expect(inputs, changed, allowance{rotation: p.logins})
 	}
 	c.mayDiffer = eval.Search[*source]{Pick: c.uncomparable(), Limit: maxNamed}
 	c.rotated.Pick = eval.Only(func(used eval.Source) bool {

@@ -21,6 +21,7 @@ func (c *hiddenInputs) compare(matched []pair) (findings []finding) {
 	found := &flows{hiddenInputs: c, byInput: map[string]*flow{}}
 	for _, p := range matched {
 		found.compareSelf(p)
+		findings = append(findings, c.compareStarts(p)...)
 	}
 	if !c.asApproved.met {
 		c.eachSink(matched, found.compare)
@@ -31,6 +32,30 @@ func (c *hiddenInputs) compare(matched []pair) (findings []finding) {
 	if err := c.Err(); err != nil {
 		findings = append(findings, drifted(report.Unverifiable, "plan", "has inputs that changed, and where they flow is not known").because(err.Error()))
 	}
+	return findings
+}
+
+// compareStarts finds an edit to a file that goes into an unknown string. A plan may have the start of such a string.
+func (c *hiddenInputs) compareStarts(p pair) (findings []finding) {
+	starts := map[string]bool{} // wherever they are, since a set is sorted anew as it becomes known
+	value.Leaves(p.fresh.After, func(_ value.Path, leaf value.Value) {
+		if unknown, isUnknown := leaf.(planfile.Unknown); isUnknown {
+			starts[unknown.Prefix] = true
+		}
+	})
+	value.Leaves(p.approved.After, func(path value.Path, leaf value.Value) {
+		unknown, isUnknown := leaf.(planfile.Unknown)
+		if !isUnknown || starts[unknown.Prefix] || !value.IsUnknown(value.At(p.fresh.After, path...)) || c.ignores(p.approved.Address, path) {
+			return
+		}
+		ask := valueAt(p.approved, path)
+		if sources := c.sources(ask); firstOf(sources, readFile) != nil && firstOf(sources, changedInput, planTime) == nil && len(c.rotated.In(ask(c.now))) == 0 {
+			f := drifted(report.NewValue, p.approved.Address, "is known only after the apply, but starts with another text than was approved")
+			f.Path, f.sources = value.FormatPath(c.visible(p, path)), sources
+			f.Ignore = pattern(f.Address, f.Path)
+			findings = append(findings, f.weighing(conflict))
+		}
+	})
 	return findings
 }
 
@@ -175,7 +200,7 @@ func (c *hiddenInputs) provisionersOf(addr string) sink {
 // settingsOf visits the settings that a provider has as approved or now, each with the question that asks for it.
 func (c *hiddenInputs) settingsOf(used planfile.Provider, visit func(eval.Setting, question)) {
 	byPlace, terms := map[string]eval.Setting{}, map[*eval.World]map[string]*eval.Term{}
-	for _, w := range []*eval.World{c.asApproved.World, c.asAllowed.World, c.now} {
+	for _, w := range []*eval.World{c.asApproved.World, c.asAllowed.World, c.asLogin.World, c.now} {
 		terms[w] = map[string]*eval.Term{}
 		for _, setting := range w.Provider(used) {
 			byPlace[setting.Place], terms[w][setting.Place] = setting, setting.Term
@@ -192,7 +217,7 @@ func (c *hiddenInputs) eachSetting(used planfile.Provider, steps []*planfile.Cha
 		name += " (alias " + alias + ")"
 	}
 	c.settingsOf(used, func(setting eval.Setting, ask question) {
-		if !credential.IsSetting(setting.Name()) {
+		if !credential.IsSetting(setting.Name()) && !eval.Same(ask(c.asLogin.World), ask(c.now)) {
 			visit(sink{
 				ask: ask, describe: named(value.FormatPath(setting.Written)+" of provider "+name, ""),
 				redirects: !slices.Contains(locatesNothing, setting.Path[0]), ignored: c.ignoresDefault(setting.Path[0], setting.Name(), steps),
@@ -218,6 +243,12 @@ func (c *hiddenInputs) ignoresDefault(setting, key string, steps []*planfile.Cha
 // eachArgument visits the parts of a new value that are unknown, or null because they may be write-only.
 func (c *hiddenInputs) eachArgument(p pair, visit func(sink)) {
 	step, sinks := p.approved, map[string]sink{}
+	isSet := map[string]bool{}
+	value.Leaves(step.After, func(path value.Path, leaf value.Value) {
+		for ; leaf != nil && len(path) > 0; path = path[:len(path)-1] {
+			isSet[placeOf(path)] = true
+		}
+	})
 	value.Leaves(step.After, func(path value.Path, leaf value.Value) {
 		// The evaluator cannot tell the elements of a list apart, so an unknown stands for all of the list.
 		asked, why := value.UpToList(step.After, path), "write-only"
@@ -230,10 +261,12 @@ func (c *hiddenInputs) eachArgument(p pair, visit func(sink)) {
 			return // it is shown
 		case isWriteOnlyName(path[len(path)-1]):
 			asked = path
-		case len(asked) < len(path):
-			return // another element may have a value there
+		case isSet[placeOf(path)]:
+			return // a write-only argument is null in every element of a list
 		case !step.Action.Creates() && c.IgnoresChanges(step.Address, path[0]):
 			return // the update keeps it null
+		default:
+			asked = path
 		}
 		path = slices.Clone(path)
 		sinks[fmt.Sprintf("%q", path)] = sink{
@@ -247,4 +280,9 @@ func (c *hiddenInputs) eachArgument(p pair, visit func(sink)) {
 	for _, key := range allKeys(sinks) {
 		visit(sinks[key])
 	}
+}
+
+// placeOf writes a path without its list positions.
+func placeOf(path value.Path) string {
+	return strings.Join(slices.DeleteFunc(slices.Clone(path), func(key string) bool { return strings.Trim(key, "0123456789") == "" }), "\x00")
 }

@@ -24,6 +24,21 @@ func (w *World) handle(name string, args []*Term) *Term {
 		return flatten(first)
 	case call == "values/1" && first.kind == object, call == "tolist/1" && first.kind.isSequence():
 		return group(first.elements()...).because(first.outline())
+	case call == "reverse/1" && first.kind.isSequence() && w.affordSteps(count):
+		elements := first.elements()
+		slices.Reverse(elements)
+		return group(elements...).because(first.outline())
+	case call == "zipmap/2" && first.kind.isSequence() && first.known && args[1].kind.isSequence() && count == len(args[1].parts) && w.affordSteps(count):
+		byKey := map[string]*Term{}
+		for i, element := range args[1].elements() {
+			byKey[first.parts[i].text()] = element
+		}
+		return objectTerm(slices.Collect(maps.Keys(byKey)), func(key string) *Term { return byKey[key] }).because(first, args[1].outline())
+	case call == "slice/3" && first.kind.isSequence() && w.affordSteps(count):
+		from, badFrom := strconv.Atoi(args[1].text())
+		if to, badTo := strconv.Atoi(args[2].text()); badFrom == nil && badTo == nil && 0 <= from && from <= to && to <= count {
+			return group(first.elements()[from:to]...).because(first.outline(), args[1], args[2])
+		}
 	case name == "coalesce" || name == "coalescelist":
 		return w.firstFilled(name, args)
 	case call == "length/1" && first.kind.isCollection():

@@ -25,8 +25,9 @@ var metaArguments = []string{"count", "for_each", "depends_on", "provider", "lif
 
 // namesIn returns the names of a resource's or provider's own arguments and nested blocks, dynamic or not.
 func namesIn(block config.Block) []string {
-	return slices.DeleteFunc(value.Keys(append(config.List(block["_"]), block, block["dynamic"])...), func(name string) bool {
-		return name == "dynamic" || name == "_" || name == "//" || slices.Contains(metaArguments, name)
+	dynamic := config.Dynamic(block)
+	return slices.DeleteFunc(value.Keys(append(config.List(block["_"]), block, dynamic)...), func(name string) bool {
+		return name == "dynamic" && len(dynamic) > 0 || name == "_" || name == "//" || slices.Contains(metaArguments, name)
 	})
 }
 
@@ -38,15 +39,15 @@ func written(block config.Block, name string) (part any, isSet bool) {
 			part, isSet = value.Child(escaped, name)
 		}
 	}
-	return part, isSet || value.At(block, "dynamic", name) != nil
+	return part, isSet || config.Dynamic(block)[name] != nil
 }
 
 // argumentIn returns an argument, or a list of the nested blocks of one type. A dynamic one is an element of that list:
 // dynamic "x" { for_each = c, content {...} } becomes [for x in [for key, value in c : {key = key, value = value}] : {...}].
 func argumentIn(block config.Block, name string) expression {
 	part, _ := written(block, name)
-	dynamic := config.List(value.At(block, "dynamic", name))
-	if !isDynamic(dynamic) {
+	dynamic := config.List(config.Dynamic(block)[name])
+	if dynamic == nil {
 		return expressionOf(part)
 	}
 	all := mapAll(config.List(part), expressionOf)
@@ -63,9 +64,6 @@ func argumentIn(block config.Block, name string) expression {
 	return &hclsyntax.TupleConsExpr{Exprs: all}
 }
 
-// isDynamic tells dynamic blocks from what a map happens to have under the key "dynamic".
-func isDynamic(blocks any) bool { return value.At(config.List(blocks), "0", "content") != nil }
-
 // expressionOf parses a part of a block.
 func expressionOf(part any) expression {
 	switch part := part.(type) {
@@ -76,12 +74,9 @@ func expressionOf(part any) expression {
 	case []any:
 		return &hclsyntax.TupleConsExpr{Exprs: mapAll(part, expressionOf)}
 	case config.Block:
-		object, dynamic := &hclsyntax.ObjectConsExpr{}, part["dynamic"]
-		if !slices.ContainsFunc(value.Keys(dynamic), func(name string) bool { return isDynamic(value.At(dynamic, name)) }) {
-			dynamic = nil
-		}
+		object, dynamic := &hclsyntax.ObjectConsExpr{}, config.Dynamic(part)
 		for _, name := range value.Keys(part, dynamic) {
-			if name == "//" || name == "dynamic" && dynamic != nil { // the first is a comment in JSON
+			if name == "//" || name == "dynamic" && len(dynamic) > 0 { // the first is a comment in JSON
 				continue
 			}
 			object.Items = append(object.Items, hclsyntax.ObjectConsItem{KeyExpr: expressionOf(name), ValueExpr: argumentIn(part, name)})
