@@ -23,13 +23,7 @@ const maxErrorText = 2000
 
 // Errors returns errors as a report has them.
 func (a Adviser) Errors(problems []applylog.Problem) []report.Error {
-	shorten := func(text string) string {
-		// Scrubbed first: a cut secret is no longer recognised.
-		if text = a.Scrub(strings.TrimSpace(text)); len(text) > maxErrorText {
-			text = strings.ToValidUTF8(text[:maxErrorText], "") + "..."
-		}
-		return text
-	}
+	shorten := func(text string) string { return value.Shorten(a.Scrub(strings.TrimSpace(text)), maxErrorText) }
 	all := []report.Error{}
 	for _, p := range problems {
 		all = append(all, report.Error{Kind: string(p.Kind), Address: a.locate(p), Summary: shorten(p.Shown().Summary), Detail: shorten(p.Shown().Detail)})

@@ -50,7 +50,7 @@ func TestProgressNamesWhatThePlanWaitsFor(t *testing.T) {
 	log := applylog.New(applylog.Printer{Print: func(text string) { lines = append(lines, text) }, Planning: true})
 	for second, e := range []string{"apply_start data.a.slow", "apply_progress data.a.slow", "apply_complete data.a.slow"} {
 		kind, address, _ := strings.Cut(e, " ")
-		_, _ = fmt.Fprintf(log.Stdout(), `{"type":%q,"@timestamp":"2025-01-01T12:00:%d0Z","hook":{"resource":{"addr":%q},"action":"read"}}`+"\n", kind, second, address)
+		_, _ = fmt.Fprintf(log.Stdout, `{"type":%q,"@timestamp":"2025-01-01T12:00:%d0Z","hook":{"resource":{"addr":%q},"action":"read"}}`+"\n", kind, second, address)
 	}
 	if got, want := strings.Join(lines, "\n"), "Still planning... [10s elapsed, at data.a.slow]\nStill planning... [20s elapsed, at data.a.slow]"; got != want {
 		t.Errorf("got:\n%s", got)
@@ -60,8 +60,8 @@ func TestProgressNamesWhatThePlanWaitsFor(t *testing.T) {
 func TestWithheldErrorsKeepTheirKind(t *testing.T) {
 	var out strings.Builder
 	log := applylog.New(applylog.Printer{Notice: func(text string) { out.WriteString(text) }, Scrub: strings.TrimSpace})
-	_, _ = fmt.Fprintln(log.Stdout(), `{"type":"diagnostic","diagnostic":{"severity":"error","summary":"hunter2: Unauthorized","address":"a.b"}}`)
-	log.Withhold()
+	_, _ = fmt.Fprintln(log.Stdout, `{"type":"diagnostic","diagnostic":{"severity":"error","summary":"hunter2: Unauthorized","address":"a.b"}}`)
+	log.Withhold = true
 	log.Close(nil)
 	if shown := out.String() + log.Errors[0].Shown().Summary; strings.Contains(shown, "hunter2") || !strings.Contains(shown, "with a.b") {
 		t.Errorf("shown: %s", shown)

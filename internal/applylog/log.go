@@ -5,7 +5,6 @@ package applylog
 import (
 	"bytes"
 	"encoding/json"
-	"io"
 	"regexp"
 	"strings"
 	"sync"
@@ -13,6 +12,11 @@ import (
 
 // Log gathers the output of one command. Its fields may be read once the command has ended.
 type Log struct {
+	// Stdout and Stderr take the command's streams. They never return an error, which would hang the command.
+	Stdout, Stderr *LineWriter
+	// Withhold, if it is set before Close, keeps the text of errors about objects from being shown. It may quote secrets that Scrub does not know.
+	Withhold bool
+
 	Operations []Operation
 	Errors     []Diagnostic
 	// Unsaved is the state that Terraform printed because it could save it nowhere.
@@ -25,10 +29,8 @@ type Log struct {
 	mu       sync.Mutex
 	printer  Printer
 	running  map[string][]int // indices of Operations by address
-	streams  [2]LineWriter
-	hushed   map[string]bool // addresses whose provisioner has a secret
-	held     []Diagnostic    // not yet shown
-	withhold bool
+	hushed   map[string]bool  // addresses whose provisioner has a secret
+	held     []Diagnostic     // not yet shown
 	finished bool
 	stray    []string // the lines that were not events
 }
@@ -36,22 +38,12 @@ type Log struct {
 // New returns a Log that shows what it reads through a printer.
 func New(printer Printer) *Log {
 	l := &Log{printer: printer, running: map[string][]int{}, hushed: map[string]bool{}, Helm: HelmLog{Uninstalled: map[string]int{}}}
-	l.streams[0].Each, l.streams[1].Each = l.read, l.read
+	l.Stdout, l.Stderr = &LineWriter{Each: l.read}, &LineWriter{Each: l.read}
 	return l
 }
 
-// Stdout takes the command's standard output. It never returns an error, which would hang the command.
-func (l *Log) Stdout() io.Writer { return &l.streams[0] }
-
-// Stderr is Stdout for standard error.
-func (l *Log) Stderr() io.Writer { return &l.streams[1] }
-
 // Finished reports whether the command has printed its closing summary, such as "Apply complete!", and no error.
-func (l *Log) Finished() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.finished && len(l.Errors) == 0
-}
+func (l *Log) Finished() bool { return l.finished && len(l.Errors) == 0 }
 
 // LineWriter calls a function for each line that is written to it, with its line break.
 type LineWriter struct {
@@ -74,17 +66,10 @@ func (w *LineWriter) Flush() {
 	w.partial = w.partial[:0]
 }
 
-// Withhold keeps the text of errors about objects from being shown, since it may quote secrets that Scrub does not know.
-func (l *Log) Withhold() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.withhold = true
-}
-
 // showHeld prints the errors and warnings so far.
 func (l *Log) showHeld() {
 	for _, d := range l.held {
-		d.withheld = l.withhold
+		d.withheld = l.Withhold
 		l.printer.diagnostic(d.Shown())
 	}
 	l.held = nil
@@ -93,13 +78,11 @@ func (l *Log) showHeld() {
 // Close takes in what is left of the output, and how the command ended. It is only now that
 // errors are shown, so that Scrub can first learn the secrets that the command has made.
 func (l *Log) Close(failure error) {
-	l.streams[0].Flush()
-	l.streams[1].Flush()
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.Stdout.Flush()
+	l.Stderr.Flush()
 	l.showHeld()
 	for i := range l.Errors {
-		l.Errors[i].withheld = l.withhold
+		l.Errors[i].withheld = l.Withhold
 	}
 	l.settleDeposed()
 	if failure != nil && len(l.Errors) == 0 {
@@ -134,7 +117,7 @@ func (l *Log) read(line []byte) {
 		if l.stray = append(l.stray, text); len(l.stray) > maxStrayLines {
 			l.stray = l.stray[1:]
 		}
-		l.printer.foreign(text)
+		l.printer.Print(l.printer.Scrub(text))
 		return
 	}
 	// The engine has put something in the file's way, to keep each such state apart.

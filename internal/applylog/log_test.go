@@ -132,7 +132,7 @@ func read(text string, chunk int, failure error) (*applylog.Log, string) {
 	write := func(text string) { out.WriteString(text + "\n") }
 	log := applylog.New(applylog.Printer{Print: write, Notice: write, Scrub: strings.NewReplacer("secret", "***").Replace})
 	for ; text != ""; text = text[min(chunk, len(text)):] {
-		_, _ = log.Stdout().Write([]byte(text[:min(chunk, len(text))]))
+		_, _ = log.Stdout.Write([]byte(text[:min(chunk, len(text))]))
 	}
 	log.Close(failure)
 	return log, out.String()

@@ -64,8 +64,6 @@ var colour = regexp.MustCompile("\x1b\\[[0-9;]*m")
 // Plain returns a text without its colours.
 func Plain(text string) string { return colour.ReplaceAllString(text, "") }
 
-func (p *Printer) foreign(text string) { p.Print(p.Scrub(Plain(text))) }
-
 func (p *Printer) print(e event) {
 	switch {
 	case p.Planning:

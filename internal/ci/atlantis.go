@@ -99,22 +99,12 @@ func AdviseFlags(getenv func(string) string, texts []string) []string {
 	return nil
 }
 
-// splitCommentArgs undoes Atlantis's encoding: commas between arguments, and a backslash
-// before every byte.
+// Atlantis puts commas between a comment's arguments, and a backslash before every byte.
+var commentArgument, escapedByte = regexp.MustCompile(`(?s)(?:\\.|[^,])+`), regexp.MustCompile(`(?s)\\(.)`)
+
 func splitCommentArgs(encoded string) (args []string) {
-	var arg []byte
-	for i := 0; i <= len(encoded); i++ {
-		switch {
-		case i == len(encoded) || encoded[i] == ',':
-			if len(arg) > 0 {
-				args, arg = append(args, string(arg)), nil
-			}
-		case encoded[i] == '\\' && i+1 < len(encoded):
-			i++
-			fallthrough
-		default:
-			arg = append(arg, encoded[i])
-		}
+	for _, arg := range commentArgument.FindAllString(encoded, -1) {
+		args = append(args, escapedByte.ReplaceAllString(arg, "$1"))
 	}
 	return args
 }

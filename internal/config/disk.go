@@ -31,7 +31,9 @@ func LockedVersions(text []byte) (map[string]string, error) {
 	blocks, err := Blocks(map[string][]byte{LockFile: text})
 	versions := map[string]string{}
 	for name, block := range blocks {
-		versions[strings.TrimSuffix(strings.TrimPrefix(name, "provider."), ".")] = value.Text(block, "version")
+		if source, isProvider := strings.CutPrefix(name, "provider."); isProvider {
+			versions[strings.TrimSuffix(source, ".")] = value.Text(block, "version")
+		}
 	}
 	return versions, err
 }

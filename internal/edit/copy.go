@@ -2,7 +2,6 @@ package edit
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -236,7 +235,7 @@ func (c *Copy) editFields(original wire.Message, steps parts, edits *gate.Edits)
 	for _, s := range c.reads {
 		fields = append(fields, deferredRead(s.Address, s.Provider.Address))
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.variables)) {
+	for _, name := range value.Names(c.variables) {
 		fields = append(fields, wire.Step{Kind: wire.PlanVariable, Address: name, New: wire.Pack(wire.Typed("string", c.variables[name]))}.Field())
 	}
 	if c.fresh != nil && !fields.Only(wire.BackendFields...).Equal(c.fresh.Backend) {

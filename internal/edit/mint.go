@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/tfreplan/tfreplan/internal/config"
@@ -73,7 +72,7 @@ func mintingFields(plan *planfile.Plan, fields wire.Message, s *login.Source, di
 	fields = fields.Only(keptInMintingPlan[plan.Tool]...)
 	reads := maps.Clone(s.ReadFirst)
 	reads[s.Prefix+"data."+s.Type+"."+mintName] = s.Provider.Address
-	for _, addr := range slices.Sorted(maps.Keys(reads)) {
+	for _, addr := range value.Names(reads) {
 		fields = append(fields, deferredRead(addr, reads[addr]), wire.BytesField(wire.PlanTarget, addr))
 	}
 	settings := wire.NestedField(2, wire.BytesField(1, wire.Pack(value.Object{"path": filepath.Join(dir, "terraform.tfstate"), "workspace_dir": dir})))
@@ -97,9 +96,7 @@ func dataBlock(s *login.Source, arguments value.Object) []byte {
 // of that. started is when its apply began, from which the life of a token that does not show its end is counted.
 func ReadMinted(s *login.Source, state []byte, started time.Time) ([]credential.Credential, error) {
 	var decoded, result value.Value
-	decoder := json.NewDecoder(bytes.NewReader(state))
-	decoder.UseNumber()
-	if decoder.Decode(&decoded) != nil {
+	if value.Decode(bytes.NewReader(state), &decoded) != nil {
 		return nil, errors.New("the state that it wrote cannot be read")
 	}
 	value.Leaves(decoded, func(path value.Path, leaf value.Value) {

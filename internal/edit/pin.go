@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -62,7 +61,7 @@ func pin(written config.Block, steps []planfile.Change) string {
 		byRelease[name+" "+chart] = version
 	}
 	var table []string
-	for _, release := range slices.Sorted(maps.Keys(byRelease)) {
+	for _, release := range value.Names(byRelease) {
 		table = append(table, address.Quote(release)+" = "+address.Quote(byRelease[release]))
 	}
 	// In a heredoc, a string of a JSON configuration means the same.

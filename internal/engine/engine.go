@@ -98,13 +98,7 @@ func (e *Engine) Replan(ctx context.Context, request *planfile.Plan, kept map[st
 	if err != nil {
 		return nil, nil, err
 	}
-	args := append([]string{"plan", "-json", "-input=false", "-refresh=true", "-out=" + path}, e.flags("plan").args("plan")...)
-	if request.Mode != planfile.Normal && len(request.Invokes) == 0 {
-		args = append(args, "-"+string(request.Mode))
-	}
-	args = repeat(args, "-target=", request.Targets)
-	args = repeat(args, "-exclude=", request.Excludes)
-	args = repeat(args, "-invoke=", request.Invokes)
+	args := slices.Concat([]string{"plan", "-json", "-input=false", "-refresh=true", "-out=" + path}, e.flags("plan").args("plan"), request.Flags())
 	for _, change := range request.Changes {
 		if change.ReplaceRequested {
 			args = append(args, "-replace="+change.Address)
@@ -162,7 +156,7 @@ func (e *Engine) writeAdmitted(pattern string, pass gate.Pass) (string, error) {
 // runToEnd runs a plan or an apply.
 func (e *Engine) runToEnd(ctx context.Context, j job, out *applylog.Log) error {
 	tap := newLogTap(&j, out.ProviderLog)
-	stdout, stderr := tap.filter(out.Stdout()), tap.filter(out.Stderr())
+	stdout, stderr := tap.filter(out.Stdout), tap.filter(out.Stderr)
 	err := e.start(ctx, j, stdout, stderr)
 	tap.close(stdout, stderr)
 	// A wrapper script can lose the exit status, as `terraform "$@" | tee log` does.
@@ -170,13 +164,6 @@ func (e *Engine) runToEnd(ctx context.Context, j job, out *applylog.Log) error {
 		return fmt.Errorf("%s ended with exit status 0, but its output does not show that %s finished", j.Program, j.Tool)
 	}
 	return err
-}
-
-func repeat(args []string, flag string, values []string) []string {
-	for _, value := range values {
-		args = append(args, flag+value)
-	}
-	return args
 }
 
 func atLeast(version, least string) bool {

@@ -27,12 +27,8 @@ type output struct {
 	Copy, Hash string
 }
 
-// Preserve copies some files, and returns the function that puts them back.
-func (e *Engine) Preserve(paths []string) (func() error, error) {
-	kept := map[string]string{}
-	for _, path := range paths {
-		kept[path] = ""
-	}
+// Preserve copies some files, and returns the function that puts them back. See Replan for kept.
+func (e *Engine) Preserve(kept map[string]string) (func() error, error) {
 	copies, err := e.copyOutputs(kept)
 	return func() error { return putBack(copies) }, err
 }

@@ -52,7 +52,7 @@ func (e *Engine) State(ctx context.Context, plan *planfile.Plan, out *applylog.L
 	ctx, cancel := context.WithTimeout(ctx, pullTimeout)
 	defer cancel()
 	var complaints bytes.Buffer
-	pulled, err := e.ask(ctx, plan, []string{"state", "pull", "-no-color"}, "", nil, io.MultiWriter(out.Stderr(), &complaints))
+	pulled, err := e.ask(ctx, plan, []string{"state", "pull", "-no-color"}, "", nil, io.MultiWriter(out.Stderr, &complaints))
 	// Behind a wrapper script that loses the exit status, a failure must not pass for an empty state.
 	if err == nil && len(pulled) == 0 && errorLine.Match(complaints.Bytes()) {
 		err = errors.New("`state pull` printed an error")
@@ -154,8 +154,8 @@ func (e *Engine) Mint(ctx context.Context, from *planfile.Plan, minting MintingP
 	if e.lock != nil {
 		env = e.encryptionSettings(own).OwnState()
 	}
-	printed, err := e.ask(ctx, from, []string{"apply", "-json", "-input=false", "-lock=false"}, path, env, out.Stderr())
-	if _, _ = out.Stdout().Write(printed); err != nil {
+	printed, err := e.ask(ctx, from, []string{"apply", "-json", "-input=false", "-lock=false"}, path, env, out.Stderr)
+	if _, _ = out.Stdout.Write(printed); err != nil {
 		return nil, err
 	}
 	if state, err = os.ReadFile(statePath); err != nil || !bytes.Contains(state, []byte(`"encrypted_data"`)) {
@@ -165,5 +165,5 @@ func (e *Engine) Mint(ctx context.Context, from *planfile.Plan, minting MintingP
 		return state, err
 	}
 	// OpenTofu has encrypted it as it does the real state, and only OpenTofu can open it.
-	return e.ask(ctx, from, []string{"show", "-json"}, statePath, nil, out.Stderr())
+	return e.ask(ctx, from, []string{"show", "-json"}, statePath, nil, out.Stderr)
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/tfreplan/tfreplan/internal/config"
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/internal/wire"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -145,8 +146,7 @@ func (e *Engine) privateDataDir(backend planfile.Backend) (string, error) {
 	// All settings are replaced, so that no credential of another project is left. The file's hash
 	// stays valid, since it covers only the backend block and not what -backend-config added.
 	var file planfile.Value
-	decoder := json.NewDecoder(bytes.NewReader(e.dataFile(backendFile)))
-	if decoder.UseNumber(); decoder.Decode(&file) != nil {
+	if value.Decode(bytes.NewReader(e.dataFile(backendFile)), &file) != nil {
 		return "", errors.New("another init is changing the directory")
 	}
 	initialised, _ := json.Marshal(wire.Put(file, []string{"backend", "config"}, backend.Config)) // it is made of JSON's own types

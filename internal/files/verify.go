@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"iter"
 	"maps"
 	"os"
 	"slices"
@@ -113,7 +112,7 @@ func (l *List) verifyHashes(f *File) (findings []Finding) {
 	if err != nil {
 		return []Finding{finding(f.Path, "cannot be read ("+err.Error()+")", f.Steps[0])}
 	}
-	for name := range f.namesWith(today) {
+	for _, name := range value.Names(f.Hashes, today) {
 		found := finding(name, "was edited after approval", f.Steps[0])
 		switch left, isOwnWork := l.OwnWork[name]; {
 		case today[name] == f.Hashes[name] || isOwnWork && today[name] == left || l.Ignores.IgnoresFile(name):
@@ -136,14 +135,6 @@ func (l *List) verifyHashes(f *File) (findings []Finding) {
 		findings = append(findings, found)
 	}
 	return findings
-}
-
-// namesWith returns the paths that have an approved hash, a hash today, or both.
-func (f *File) namesWith(today map[string]string) iter.Seq[string] {
-	all := map[string]string{}
-	maps.Copy(all, f.Hashes)
-	maps.Copy(all, today)
-	return maps.Keys(all)
 }
 
 // hasBuilder reports whether planning runs a program of the user's, which may write any file.
@@ -240,7 +231,7 @@ func (l *List) Changed() map[string]string {
 			continue
 		}
 		today, _ := l.hashes(f) // a later run reports what cannot be read
-		for name := range f.namesWith(today) {
+		for _, name := range value.Names(f.Hashes, today) {
 			if today[name] != f.Hashes[name] {
 				changed[name] = today[name]
 			}
@@ -249,11 +240,12 @@ func (l *List) Changed() map[string]string {
 	return changed
 }
 
-// Displaced returns the archives whose path now has another content, such as that of a later plan.
-func (l *List) Displaced() (paths []string) {
+// Displaced returns the archives whose path now has another content, such as that of a later plan, in the form of Kept.
+func (l *List) Displaced() map[string]string {
+	paths := map[string]string{}
 	for _, f := range l.archives {
 		if sum, _ := Hash(l.Resolve(f.Path)); sum != "" && sum != f.Hashes[f.Path] {
-			paths = append(paths, l.Resolve(f.Path))
+			paths[l.Resolve(f.Path)] = ""
 		}
 	}
 	return paths
@@ -288,7 +280,7 @@ func (l *List) Kept() map[string]string {
 			continue
 		}
 		today, _ := l.hashes(f) // Verify reports what cannot be read
-		for name := range f.namesWith(today) {
+		for _, name := range value.Names(f.Hashes, today) {
 			kept[l.Resolve(name)] = f.Hashes[name]
 		}
 	}

@@ -177,7 +177,7 @@ func (p *Survey) findIssuer(l *Login, all []eval.Setting) error {
 	if l.Kubeconfig != nil && setting("token") == nil && setting("load_config_file") == nil && p.opts.Getenv("KUBE_HOST")+p.opts.Getenv("KUBE_LOAD_CONFIG_FILE") == "" {
 		inFile = l.inKubeconfig()
 	}
-	for _, name := range slices.Sorted(maps.Keys(provider.OtherLogins)) {
+	for _, name := range value.Names(provider.OtherLogins) {
 		v := setting(name)
 		l.Safe = v != nil && (name == "exec" || name == "client_certificate") && setting("token") == nil && l.AliveUntil.IsZero()
 		switch {
@@ -209,7 +209,7 @@ func (p *Survey) findIssuer(l *Login, all []eval.Setting) error {
 // checkEnvironment finds a login that the provider would take from outside its block. Its own
 // token overrides that, and a plugin does not.
 func (p *Survey) checkEnvironment(l *Login, plugin *provider.Plugin, setting func(name string) value.Value) error {
-	for _, name := range slices.Sorted(maps.Keys(provider.OtherLogins)) {
+	for _, name := range value.Names(provider.OtherLogins) {
 		for _, variable := range provider.OtherLogins[name] {
 			// A provider that has load_config_file reads no kubeconfig beside the plugin, wherever that is.
 			if p.opts.Getenv(variable) != "" && (plugin.LoadsDespitePlugin == nil || !strings.HasPrefix(name, "config_path")) {

@@ -58,7 +58,7 @@ func (p *Survey) SourcesOf(change planfile.Change) func(value.Path) []*eval.Sour
 		} else if len(path) > 0 {
 			return nil
 		}
-		for _, name := range slices.Sorted(maps.Keys(given)) {
+		for _, name := range value.Names(given) {
 			references = append(references, p.search.In(given[name])...)
 		}
 		return references

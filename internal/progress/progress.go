@@ -72,11 +72,3 @@ func (f File) Write(record Record) error {
 	}
 	return atomic.WriteFile(f.Path, bytes.NewReader(append(data, '\n')))
 }
-
-// Remove removes the file, if there is one.
-func (f File) Remove() error {
-	if err := os.Remove(f.Path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}

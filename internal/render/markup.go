@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/secret"
 )
 
@@ -23,15 +23,7 @@ const (
 
 // line makes one scrubbed line of at most limit bytes, not counting the mark of a cut.
 func (m markup) line(text string, limit int) string {
-	// Scrubbed first: a cut secret is no longer recognised.
-	text = m.scrubber.MaskCredentials(text)
-	if len(text) > limit {
-		for limit > 0 && !utf8.RuneStart(text[limit]) {
-			limit--
-		}
-		text = text[:limit] + "..."
-	}
-	return strings.TrimSpace(Defuse(text))
+	return strings.TrimSpace(Defuse(value.Shorten(m.scrubber.MaskCredentials(text), limit)))
 }
 
 // paragraph joins the lines of a text, after it has scrubbed any credential that spans them.

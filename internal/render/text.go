@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
@@ -110,10 +111,7 @@ func errorLine(e report.Error) string {
 	if e.Detail != "" {
 		text += ": " + oneLine(e.Detail)
 	}
-	if runes := []rune(text); len(runes) > 240 {
-		text = string(runes[:240]) + "..."
-	}
-	if e.Address != "" {
+	if text = value.Shorten(text, 240); e.Address != "" {
 		text = e.Address + ": " + text
 	}
 	return text

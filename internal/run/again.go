@@ -164,7 +164,7 @@ func whyNotAgain(j *job, this *round) string {
 	switch tainted := j.ledger.Tainted(); {
 	case len(tainted) > 0:
 		return trouble + "That has left " + tainted[0] + " tainted."
-	case j.journal.rounds >= j.MaxRounds:
+	case len(j.journal.Rounds) >= j.MaxRounds:
 		return trouble + fmt.Sprintf("--max-rounds=%d allows no further round.", j.MaxRounds)
 	case j.approved.Partial:
 		return trouble + "There is no further round, because " + CannotBeEdited + "."

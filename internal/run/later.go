@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/tfreplan/tfreplan/internal/address"
@@ -125,7 +126,7 @@ func (l *later) leave(stop *stop, last *round, followed bool) (goOn []string) {
 	case stop != nil && l.ledger.Ended() != "" && l.ledger.Begun():
 		err = l.Progress.Write(progress.Record{Ended: l.ledger.Ended()})
 	case l.record != nil:
-		err = l.Progress.Remove()
+		err = os.Remove(l.Progress.Path)
 	case stop != nil && l.ledger.Ended() == "" && l.ledger.Begun(): // nothing was saved, so the plan is as good as new
 		return l.adviseGoingOn(stop)
 	}

@@ -65,10 +65,7 @@ func causeOfFailedMint(log *applylog.Log, scrubber *secret.Scrubber, arguments m
 	var ofArguments secret.Scrubber
 	ofArguments.Learn(&planfile.Plan{Variables: map[string]planfile.Variable{"arguments": {Value: arguments, Sensitive: true}}})
 	cause := ofArguments.MaskAll(scrubber.MaskAll(strings.TrimSuffix(first.Summary+": "+first.Detail, ": ")))
-	if cause = strings.Join(strings.Fields(cause), " "); len(cause) > maxCause {
-		cause = strings.ToValidUTF8(cause[:maxCause], "") + "..."
-	}
-	return errors.New(cause)
+	return errors.New(value.Shorten(strings.Join(strings.Fields(cause), " "), maxCause))
 }
 
 // lendKubeconfigs puts in the place of each kubeconfig that the plan will write its approved content, with new tokens, until

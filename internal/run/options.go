@@ -34,7 +34,7 @@ type Engine interface {
 	Rescued(printed []byte) (path string)
 	AddSensitivity(ctx context.Context, plan *planfile.Plan) error
 	OnDisk(plan *planfile.Plan) *planfile.Plan
-	Preserve(paths []string) (putBack func() error, err error)
+	Preserve(kept map[string]string) (putBack func() error, err error)
 	Bare() bool
 	NewDir() (string, error)
 }

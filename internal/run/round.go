@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 
@@ -106,7 +105,7 @@ func readState(ctx context.Context, j *job, this *round, pass gate.Pass) {
 		learned = learned || parseErr == nil
 	}
 	if err != nil && !learned && len(this.log.Operations) > 0 && mayMakeSecrets(j.approved) {
-		this.log.Withhold()
+		this.log.Withhold = true
 	}
 	saved, parseErr := wire.ParseState(pulled)
 	applied, openErr := wire.Open(pass.File())
@@ -144,7 +143,7 @@ func doubtedDeletes(j *job, this *round) (doubted []string) {
 			byName[name] = append(byName[name], change.Address)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
+	for _, name := range value.Names(byName) {
 		if helm.Uninstalled[name] < len(byName[name]) {
 			doubted = append(doubted, byName[name]...)
 		}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,10 +46,7 @@ func interruptedOr(ctx context.Context, other *stop) *stop {
 
 // Sentence writes an error as a sentence.
 func Sentence(err error) string {
-	text := strings.TrimSpace(err.Error())
-	if text == "" {
-		return "An unnamed error occurred."
-	}
+	text := cmp.Or(strings.TrimSpace(err.Error()), "an unnamed error occurred")
 	return strings.ToUpper(text[:1]) + strings.TrimSuffix(text[1:], ".") + "."
 }
 
@@ -157,8 +155,7 @@ func concludeStopped(j *job, s *stop, last *round, goOn []string) {
 type journal struct {
 	*report.Report
 	// mu is held while the token server adds a renewal or announces something.
-	mu     sync.Mutex
-	rounds int
+	mu sync.Mutex
 	// changed is set once this run has begun a step, or saved one that has no event.
 	changed bool
 	// earlier is the ledger as an earlier run has left it, or nil.
@@ -166,8 +163,7 @@ type journal struct {
 }
 
 func (j *journal) addRound(entry report.Round, this *round, of *job) {
-	j.rounds++
-	entry.Number, entry.Finished = j.rounds, []report.Step{}
+	entry.Number, entry.Finished = len(j.Rounds)+1, []report.Step{}
 	entry.Seconds, entry.Errors = of.Clock.Now().Sub(entry.Started).Seconds(), of.adviser.Errors(this.problems)
 	for _, op := range this.Operations {
 		j.changed = j.changed || op.Action != planfile.Read

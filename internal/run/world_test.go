@@ -118,12 +118,12 @@ func operations(plan *planfile.Plan) []operation {
 // log writes Terraform's event for each of the phases of an operation.
 func (op operation) log(out *applylog.Log, phases ...string) {
 	for _, phase := range phases {
-		_, _ = fmt.Fprintf(out.Stdout(), `{"type": "apply_%s", "hook": {"resource": {"addr": %q}, "action": %q}}`+"\n", phase, op.address, op.action)
+		_, _ = fmt.Fprintf(out.Stdout, `{"type": "apply_%s", "hook": {"resource": {"addr": %q}, "action": %q}}`+"\n", phase, op.address, op.action)
 	}
 }
 
 func fail(out *applylog.Log, address string, f fault) error {
-	_, _ = fmt.Fprintf(out.Stdout(), `{"type": "diagnostic", "diagnostic": {"severity": "error", "summary": "%s", "address": %q}}`+"\n", f, address)
+	_, _ = fmt.Fprintf(out.Stdout, `{"type": "diagnostic", "diagnostic": {"severity": "error", "summary": "%s", "address": %q}}`+"\n", f, address)
 	return errors.New("exit status 1")
 }
 
@@ -201,12 +201,14 @@ func (w *world) AddSensitivity(_ context.Context, plan *planfile.Plan) error {
 
 func (w *world) Prepare(context.Context, *planfile.Plan) error { return nil }
 func (w *world) OnDisk(plan *planfile.Plan) *planfile.Plan     { return plan }
-func (w *world) Preserve([]string) (func() error, error)       { return func() error { return nil }, nil }
-func (w *world) Bare() bool                                    { return false }
-func (w *world) Print(string)                                  {}
-func (w *world) Notice(string)                                 {}
-func (w *world) Announce(string)                               {}
-func (w *world) Now() time.Time                                { return w.now }
+func (w *world) Preserve(map[string]string) (func() error, error) {
+	return func() error { return nil }, nil
+}
+func (w *world) Bare() bool      { return false }
+func (w *world) Print(string)    {}
+func (w *world) Notice(string)   {}
+func (w *world) Announce(string) {}
+func (w *world) Now() time.Time  { return w.now }
 
 func (w *world) Sleep(_ context.Context, d time.Duration) {
 	w.slept, w.now = append(w.slept, d), w.now.Add(d)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tfreplan/tfreplan/internal/gate"
 	"github.com/tfreplan/tfreplan/internal/login"
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 // reply answers a login.Request, in the one exchange on a connection.
@@ -59,7 +60,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 	var request login.Request
-	if decode(conn, &request) != nil {
+	if value.Decode(conn, &request) != nil {
 		return
 	}
 	var r reply
@@ -68,13 +69,6 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 		r.Error = err.Error()
 	}
 	_ = json.NewEncoder(conn).Encode(r) // the plugin reports a reply that does not arrive
-}
-
-// decode keeps numbers exact, since a source's arguments can hold any.
-func decode[T any](from io.Reader, into *T) error {
-	decoder := json.NewDecoder(from)
-	decoder.UseNumber()
-	return decoder.Decode(into)
 }
 
 // maxSocketPath is below the 104 bytes that macOS allows, and the 108 of Linux.
@@ -111,7 +105,7 @@ type execCredential struct {
 // value of gate.RequestVariable.
 func Plugin(socket, request string, out io.Writer) error {
 	var q login.Request
-	if decode(strings.NewReader(request), &q) != nil {
+	if value.Decode(strings.NewReader(request), &q) != nil {
 		return errors.New("this command is for providers to run during an apply, with " + gate.RequestVariable + " set")
 	}
 	q.Process = os.Getppid()
@@ -123,7 +117,7 @@ func Plugin(socket, request string, out io.Writer) error {
 	var r reply
 	if err == nil {
 		defer conn.Close()
-		err = errors.Join(json.NewEncoder(conn).Encode(q), decode(conn, &r))
+		err = errors.Join(json.NewEncoder(conn).Encode(q), value.Decode(conn, &r))
 	}
 	switch {
 	case err != nil:

@@ -3,6 +3,7 @@ package value
 
 import (
 	"encoding/json"
+	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -228,4 +229,28 @@ func UpToList(v Value, path Path) Path {
 		v = At(v, key)
 	}
 	return path
+}
+
+// Decode reads JSON, and keeps its numbers exact.
+func Decode[T any](from io.Reader, into *T) error {
+	decoder := json.NewDecoder(from)
+	decoder.UseNumber()
+	return decoder.Decode(into)
+}
+
+// Shorten cuts a text to a number of bytes, and marks the cut. Scrub it first, since a cut secret is no longer recognised.
+func Shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "..."
+}
+
+// Names returns, in order, the keys that any of some maps has.
+func Names[V any](all ...map[string]V) (keys []string) {
+	for _, m := range all {
+		keys = slices.AppendSeq(keys, maps.Keys(m))
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
 }

@@ -2,13 +2,13 @@ package wire
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"reflect"
 
 	"github.com/tfreplan/tfreplan/internal/address"
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 // Key names an object in a state. Deposed is empty for the current one. The old object of a
@@ -52,9 +52,7 @@ func (o Object) Same(other Object) bool {
 // ParseState reads a state. One that was never written has no bytes.
 func ParseState(data []byte) (State, error) {
 	state := State{Objects: map[Key]Object{}}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	if len(bytes.TrimSpace(data)) > 0 && decoder.Decode(&state.Header) != nil {
+	if len(bytes.TrimSpace(data)) > 0 && value.Decode(bytes.NewReader(data), &state.Header) != nil {
 		return state, errors.New("it is not a state, or nests deeper than the limit of 10000 levels") // the cause could quote a secret
 	}
 	state.Lineage, _ = state.Header["lineage"].(string)

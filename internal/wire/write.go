@@ -23,12 +23,12 @@ func (a Archive) With(members map[string][]byte) ([]byte, error) {
 	var file bytes.Buffer
 	var err error
 	writer := zip.NewWriter(&file)
-	for _, name := range slices.Sorted(maps.Keys(a)) {
+	for _, name := range value.Names(a) {
 		if _, replaced := members[name]; !replaced {
 			err = errors.Join(err, writer.Copy(a[name]))
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(members)) {
+	for _, name := range value.Names(members) {
 		header := &zip.FileHeader{Name: name}
 		if a[name] != nil { // up to Terraform 1.4, this time is the only record of when the plan was made
 			header.Modified = a[name].Modified
@@ -104,7 +104,7 @@ func pack(e *msgpack.Encoder, v Value) {
 		}
 	case map[string]Value:
 		_ = e.EncodeMapLen(len(v))
-		for _, key := range slices.Sorted(maps.Keys(v)) {
+		for _, key := range value.Names(v) {
 			_ = e.EncodeString(key)
 			pack(e, v[key])
 		}

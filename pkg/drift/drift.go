@@ -16,7 +16,6 @@ package drift
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -163,14 +162,6 @@ func (f finding) between(approved, fresh string) finding {
 func (f finding) because(cause string) finding {
 	f.Cause = cause
 	return f
-}
-
-func allKeys[V any](all ...map[string]V) (keys []string) {
-	for _, m := range all {
-		keys = slices.AppendSeq(keys, maps.Keys(m))
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
 }
 
 // Check says what stops an apply.

@@ -195,7 +195,7 @@ func (p plans) changedInputs() (fresh eval.Inputs, changed map[string]input) {
 		}
 	}
 	changed = map[string]input{}
-	for _, addr := range allKeys(was, fresh.Objects) {
+	for _, addr := range value.Names(was, fresh.Objects) {
 		in := input{was: value.Element(was, addr), now: value.Element(fresh.Objects, addr)}
 		if p.opts.isNarrowed() && value.IsUnknown(in.was) && in.now != (value.Absent{}) {
 			// The reviewer saw no result, so what it is asked still has to be compared.

@@ -206,7 +206,7 @@ func (c *hiddenInputs) settingsOf(used planfile.Provider, visit func(eval.Settin
 			byPlace[setting.Place], terms[w][setting.Place] = setting, setting.Term
 		}
 	}
-	for _, place := range allKeys(byPlace) {
+	for _, place := range value.Names(byPlace) {
 		visit(byPlace[place], func(w *eval.World) *eval.Term { return terms[w][place] })
 	}
 }
@@ -277,12 +277,12 @@ func (c *hiddenInputs) eachArgument(p pair, visit func(sink)) {
 			},
 		}
 	})
-	for _, key := range allKeys(sinks) {
+	for _, key := range value.Names(sinks) {
 		visit(sinks[key])
 	}
 }
 
 // placeOf writes a path without its list positions.
 func placeOf(path value.Path) string {
-	return strings.Join(slices.DeleteFunc(slices.Clone(path), func(key string) bool { return strings.Trim(key, "0123456789") == "" }), "\x00")
+	return strings.Join(slices.DeleteFunc(slices.Clone(path), value.IsIndex), "\x00")
 }

@@ -39,7 +39,7 @@ func (c comparer) compareSettings() []finding {
 	if a.Errored || f.Errored {
 		findings = append(findings, drifted(report.Unverifiable, "plan", "is incomplete, because planning failed"))
 	}
-	for _, name := range allKeys(a.Unrecognised, f.Unrecognised) {
+	for _, name := range value.Names(a.Unrecognised, f.Unrecognised) {
 		if !bytes.Equal(a.Unrecognised[name], f.Unrecognised[name]) {
 			found := drifted(report.Unverifiable, "plan", "differs in a part of the plan format that this tfreplan does not know").because("the format is newer than this tfreplan")
 			found.Path = name
@@ -52,26 +52,16 @@ func (c comparer) compareSettings() []finding {
 	return findings
 }
 
-// flags returns the flags of `terraform plan` that both plans must have been made with, in order.
-func (c comparer) flags(plan *planfile.Plan) (flags []string) {
-	add := func(flag string, addresses []string) {
-		for _, address := range addresses {
-			flags = append(flags, flag+address)
-		}
-	}
-	if c.opts.Check == None { // the fresh plan only reads credentials
+// flags returns the flags of `terraform plan` that both plans must have been made with.
+func (c comparer) flags(plan *planfile.Plan) []string {
+	switch c.opts.Check {
+	case None: // the fresh plan only reads credentials
 		return nil
+	case Conflicts: // it has targets of its own
+		return (&planfile.Plan{Mode: plan.Mode, Invokes: plan.Invokes}).Flags()
+	default:
+		return plan.Flags()
 	}
-	if plan.Mode != planfile.Normal {
-		flags = append(flags, "-"+string(plan.Mode))
-	}
-	add("-invoke=", plan.Invokes)
-	if !c.opts.isNarrowed() {
-		add("-target=", plan.Targets)
-		add("-exclude=", plan.Excludes)
-	}
-	slices.Sort(flags)
-	return slices.Compact(flags)
 }
 
 // compareState makes sure that nobody else has written the state. This is what keeps
@@ -96,18 +86,18 @@ func (c comparer) compareState() []finding {
 func (c comparer) compareConfiguration() (findings []finding) {
 	a, f := c.approved, c.fresh
 	seen := map[string]bool{} // a directory can serve several module calls
-	for _, key := range allKeys(a.Modules, f.Modules) {
+	for _, key := range value.Names(a.Modules, f.Modules) {
 		for _, found := range compareModule(key, a.Modules[key], f.Modules[key]) {
 			if !seen[found.Address] {
 				seen[found.Address], findings = true, append(findings, found)
 			}
 		}
 	}
-	for _, source := range allKeys(a.Providers, f.Providers) {
+	for _, source := range value.Names(a.Providers, f.Providers) {
 		findings = append(findings, compareText(report.Config, "provider "+provider.Short(source), "has another version", a.Providers[source], f.Providers[source])...)
 	}
 	findings = append(findings, c.compareFunctionResults()...)
-	for _, name := range allKeys(a.Variables, f.Variables) {
+	for _, name := range value.Names(a.Variables, f.Variables) {
 		if c.variableDiffers(name) {
 			findings = append(findings, drifted(report.Variable, "var."+name, "has another value"))
 		}
@@ -117,7 +107,7 @@ func (c comparer) compareConfiguration() (findings []finding) {
 
 // compareFunctionResults compares the calls that both plans have recorded.
 func (c comparer) compareFunctionResults() (findings []finding) {
-	for _, call := range allKeys(c.approved.FunctionResults) {
+	for _, call := range value.Names(c.approved.FunctionResults) {
 		if now, made := c.fresh.FunctionResults[call]; !made || now == c.approved.FunctionResults[call] {
 			continue
 		}
@@ -145,7 +135,7 @@ func compareModule(key string, a, f planfile.Module) (findings []finding) {
 	case a.Source != f.Source: // which is not shown, as it can carry a password
 		return []finding{drifted(report.Config, name, "has another source")}
 	}
-	for _, file := range allKeys(a.Files, f.Files) {
+	for _, file := range value.Names(a.Files, f.Files) {
 		was, wasThere := a.Files[file]
 		now, isThere := f.Files[file]
 		if wasThere != isThere || !bytes.Equal(was, now) {

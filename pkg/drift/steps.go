@@ -222,7 +222,7 @@ func pairSteps(approved, fresh []planfile.Change) (pairs []pair) {
 		return named
 	}
 	a, f := byName(approved), byName(fresh)
-	for _, name := range allKeys(a, f) {
+	for _, name := range value.Names(a, f) {
 		missing := &planfile.Change{Address: cmp.Or(a[name], f[name]).Address, Action: planfile.NoOp}
 		pairs = append(pairs, pair{cmp.Or(a[name], missing), cmp.Or(f[name], missing)})
 	}

@@ -4,7 +4,6 @@ package freshness
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -123,7 +122,7 @@ func (d *decision) describe() report.Plan {
 			described.Import++
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(bySource)) {
+	for _, name := range value.Names(bySource) {
 		described.Pending = append(described.Pending, bySource[name])
 	}
 	for _, c := range d.survey.Frozen {
@@ -162,7 +161,7 @@ func (d *decision) checkAge() {
 
 // checkReplaced looks for credentials of which a newer one is at hand.
 func (d *decision) checkReplaced() {
-	for _, name := range slices.Sorted(maps.Keys(d.opts.RefreshVars)) {
+	for _, name := range value.Names(d.opts.RefreshVars) {
 		if v := d.plan.Variables[name]; !v.Ephemeral && !value.Equal(v.Value, d.opts.RefreshVars[name]) {
 			d.replan("refresh-var", fmt.Sprintf("TF_VAR_%s differs from the plan's value", name))
 		}

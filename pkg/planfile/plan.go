@@ -242,3 +242,17 @@ func (c *Change) Describe() string {
 	}
 	return strings.TrimSuffix(strings.Join(parts, ", ")+" on "+c.Trigger, " on ")
 }
+
+// Flags returns the flags of `terraform plan` that say what the plan covers, in order.
+func (p *Plan) Flags() (flags []string) {
+	if p.Mode != Normal && len(p.Invokes) == 0 { // -invoke implies its mode
+		flags = append(flags, "-"+string(p.Mode))
+	}
+	for flag, addresses := range map[string][]string{"-target=": p.Targets, "-exclude=": p.Excludes, "-invoke=": p.Invokes} {
+		for _, address := range addresses {
+			flags = append(flags, flag+address)
+		}
+	}
+	slices.Sort(flags)
+	return slices.Compact(flags)
+}

@@ -254,3 +254,15 @@ func FuzzMember(f *testing.F) {
 		exercise(t, rezip(t, member{names[int(which)%len(names)], bytes.NewReader(content)}))
 	})
 }
+
+func TestThePlansProvidersAreThoseOfItsLockFile(t *testing.T) {
+	plan, err := planfile.Parse(fixture.Bytes(t, "approved"))
+	if err != nil || len(plan.Providers) == 0 {
+		t.Fatalf("got %v: %v", plan, err)
+	}
+	for source, version := range plan.Providers {
+		if strings.Count(source, "/") != 2 || version == "" {
+			t.Errorf("%q at version %q is no provider", source, version)
+		}
+	}
+}

@@ -2,7 +2,6 @@ package planfile
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"maps"
 	"math"
@@ -13,7 +12,11 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tfreplan/tfreplan/internal/value"
+
 	ctyjson "github.com/zclconf/go-cty/cty/json"
+
 	ctymsgpack "github.com/zclconf/go-cty/cty/msgpack"
 
 	"github.com/tfreplan/tfreplan/internal/config"
@@ -52,9 +55,7 @@ func (v *Variable) set(typed cty.Value) error {
 		return errVariable
 	}
 	v.Written = withType(typed)
-	decoder := json.NewDecoder(bytes.NewReader(inJSON))
-	decoder.UseNumber()
-	return decoder.Decode(&v.Value)
+	return value.Decode(bytes.NewReader(inJSON), &v.Value)
 }
 
 // declareVariables completes the stored variables from the root module, since

@@ -46,7 +46,7 @@ func (c *Config) module(path address.Module) *module {
 
 // ModulesWith returns, in order, the modules whose text contains a word. It parses nothing.
 func (c *Config) ModulesWith(word string) (paths []address.Module) {
-	for _, key := range slices.Sorted(maps.Keys(c.files)) {
+	for _, key := range value.Names(c.files) {
 		if slices.ContainsFunc(slices.Collect(maps.Values(c.files[key].Files)), func(text []byte) bool { return bytes.Contains(text, []byte(word)) }) {
 			paths = append(paths, address.ModuleOf(key))
 		}
