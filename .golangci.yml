@@ -39,9 +39,12 @@ linters:
       forbid:
         - { pattern: '^time\.(Now|Since|Until|Sleep|After)$', msg: pkg/ reads no clock }
         - { pattern: '^fmt\.Print', msg: pkg/ prints nothing }
+  # A cached finding has the path of the checkout that it was found in. So nothing here may need to read
+  # that file: no code is generated, and no comment silences a linter.
   exclusions:
+    generated: disable
     rules:
-      - { linters: [forbidigo], path-except: ^pkg/ }
+      - { linters: [forbidigo], path-except: (^|/)pkg/ }
       - { linters: [forbidigo], path: example_test\.go$ }
 
 formatters:

@@ -1,15 +1,21 @@
 # It pins all programs but Go, and installs them from conda-forge.
 INSTALL := internal/lab/install.sh
 LAB := $(or $(TFREPLAN_LAB),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tfreplan-lab)
+LAB_SETS := current previous more-providers small-providers github-providers terraform-1.5 terraform-1.3
 TOOLS := $(LAB)/tools/bin
 # The lab's scripts spend much of their time waiting for a token to die.
-LAB_TEST := go test -count=1 -timeout=60m -parallel=6 ./cmd/tfreplan
+PARALLEL ?= 6
+LAB_TEST := go test -count=1 -timeout=60m -parallel=$(PARALLEL) ./cmd/tfreplan
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: build demo test test-quick test-lab test-all test-hosts test-release test-long test-differential test-promise lint fuzz mutants bench plans dist release
+.PHONY: lab build demo test test-quick test-lab test-all test-hosts test-release test-long test-differential test-promise lint fuzz mutants bench plans dist release
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/tfreplan ./cmd/tfreplan
+
+# All that the targets of .ci/run need. Two of those cannot install at once.
+lab:
+	@$(INSTALL) $(LAB_SETS) hosts tools
 
 demo: build
 	@$(INSTALL) current
@@ -21,7 +27,7 @@ test-quick:
 	go test $(QUICK) ./...
 
 test-lab:
-	@$(INSTALL) current previous more-providers small-providers github-providers terraform-1.5 terraform-1.3
+	@$(INSTALL) $(LAB_SETS)
 	@internal/lab/test.sh $(LAB_TEST) -tags=lab -run=TestLab $(MATRIX)
 	@internal/lab/test.sh go test -count=1 -tags=lab ./internal/lab/differential
 
@@ -42,23 +48,21 @@ test-promise:
 test-hosts:
 	@$(INSTALL) current hosts
 	@go mod download
-	@internal/lab/test.sh $(LAB_TEST) -tags=hosts -run=TestHosts -exec=$(CURDIR)/internal/lab/isolate.sh
+	@internal/lab/test.sh $(LAB_TEST) -tags=hosts -run=TestHosts -exec=$(CURDIR)/internal/lab/isolate.sh $(MATRIX)
 
 test-release: dist
 	@$(INSTALL) current
-	@internal/lab/test.sh $(LAB_TEST) -tags=release -run=TestRelease
+	@internal/lab/test.sh $(LAB_TEST) -tags=release -run=TestRelease $(MATRIX)
 
 # It waits for three real EKS tokens to expire, and so is not part of .ci/run.
 test-long:
 	@$(INSTALL) current
 	@internal/lab/test.sh $(LAB_TEST) -timeout=60m -tags=long -run=TestLong
 
-# The linter caches its findings by a file's content but with the file's path. With a cache
-# shared between checkouts it looks for nolint comments in another one, which may be gone.
 lint:
 	go vet -tags=lab,hosts,release,long ./...
 	@$(INSTALL) tools
-	GOLANGCI_LINT_CACHE="$(LAB)/lint$(CURDIR)" $(TOOLS)/golangci-lint run
+	GOLANGCI_LINT_CACHE="$(LAB)/lint-cache" $(TOOLS)/golangci-lint run
 
 FUZZTIME ?= 30s
 fuzz:

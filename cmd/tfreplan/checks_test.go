@@ -79,11 +79,8 @@ func watch(ts *testscript.TestScript, want string, args []string) func(err error
 // is left out, since taking the lock on a local one creates it.
 func contents(ts *testscript.TestScript, dir, pattern string) map[string]string {
 	files := map[string]string{}
-	ts.Check(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil //nolint:nilerr // a command in the background may remove files
-		}
-		if match, _ := filepath.Match(pattern, entry.Name()); match {
+	ts.Check(filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error { // a command in the background may remove files
+		if match, _ := filepath.Match(pattern, filepath.Base(path)); match {
 			if data, _ := os.ReadFile(path); len(data) > 0 || pattern != "*.tfstate" {
 				files[path] = string(data)
 			}

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"flag"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,8 +12,6 @@ import (
 
 	"github.com/tfreplan/tfreplan/internal/lab"
 )
-
-var fullMatrix = flag.Bool("matrix", false, "run each script on all toolsets of its directory")
 
 // aboutVersions matches a script that does something else on another program or provider.
 var aboutVersions = regexp.MustCompile(`\[!?(tofu|since:|providers2)`)
@@ -36,12 +33,6 @@ func TestLab(t *testing.T) {
 				t.Parallel()
 				lab.Need(t, "current", tools.Set, tools.ProviderSet())
 				params := scriptParams(dir, &tools)
-				if setup := params.Setup; !*fullMatrix {
-					params.Setup = func(env *testscript.Env) error {
-						env.Vars = append(env.Vars, lab.NoPluginTLS)
-						return setup(env)
-					}
-				}
 				scripts, _ := filepath.Glob(filepath.Join(params.Dir, "*.txtar")) // with none, testscript fails
 				for i, script := range scripts {
 					if text, _ := os.ReadFile(script); *fullMatrix || i%len(toolsets) == turn || aboutVersions.Match(text) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -24,6 +25,8 @@ var (
 	root, _  = filepath.Abs("../..")
 	clusters [2]sharedCluster
 )
+
+var fullMatrix = flag.Bool("matrix", false, "run each script on all toolsets of its directory, with no setting that saves time")
 
 // sharedCluster is started by the first script that needs it.
 type sharedCluster struct {
@@ -85,8 +88,9 @@ func scriptParams(dir string, tools *lab.Toolset) testscript.Params {
 			}
 			settings, err := tools.Setup(filepath.Join(env.WorkDir, ".tools"), env.Getenv("PATH"))
 			env.Vars = append(append(env.Vars, settings...), "TF="+tools.Command)
-			// The programs are short-lived, and collecting their garbage takes a fifth of their time.
-			env.Vars = append(env.Vars, "GOGC=off", "GOMEMLIMIT=512MiB")
+			if !*fullMatrix {
+				env.Vars = append(env.Vars, lab.Quick...)
+			}
 			return err
 		},
 	}

@@ -147,7 +147,7 @@ func (e *Engine) Mint(ctx context.Context, from *planfile.Plan, minting MintingP
 	if err != nil {
 		return nil, err
 	}
-	defer os.Remove(path) //nolint:errcheck // it goes with the private directory anyway
+	defer os.RemoveAll(path)
 	// The state gets the new token, and the plan's owner may have encrypted only plans.
 	var env []string
 	own := encryption.NewKey()

@@ -31,8 +31,8 @@ func (l *List) Lock(ctx context.Context, waiting func(path string)) (unlock func
 		}
 	}
 	dir := l.Resolve(filepath.Join(".terraform", "tfreplan-locks"))
-	if len(paths) == 0 || os.MkdirAll(dir, 0o777) != nil {
-		return unlock, nil //nolint:nilerr // see above
+	if len(paths) > 0 {
+		_ = os.MkdirAll(dir, 0o777) // if this fails, so does each try
 	}
 	for _, name := range slices.Sorted(maps.Keys(paths)) {
 		lock := flock.New(filepath.Join(dir, name), flock.SetPermissions(0o666))

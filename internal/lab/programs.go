@@ -115,8 +115,9 @@ func (t Toolset) Setup(dir, path string) ([]string, error) {
 	}, os.WriteFile(config, []byte(mirror), 0o644)
 }
 
-// NoPluginTLS has Terraform talk to its providers in the clear. Making their keys takes a third of a short command's time.
-const NoPluginTLS = "TF_DISABLE_PLUGIN_TLS=1"
+// Quick is an environment that saves a short command much of its time. The programs collect no garbage
+// while they are small, and Terraform talks to its providers in the clear, so that they need not make keys.
+var Quick = []string{"GOGC=off", "GOMEMLIMIT=512MiB", "TF_DISABLE_PLUGIN_TLS=1"}
 
 var lockedHashes = regexp.MustCompile(`  hashes = \[[^\]]*\]\n`)
 

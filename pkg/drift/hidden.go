@@ -1,6 +1,7 @@
 package drift
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -49,10 +50,11 @@ func (c *hiddenInputs) compareStarts(p pair) (findings []finding) {
 			return
 		}
 		ask := valueAt(p.approved, path)
-		if sources := c.sources(ask); firstOf(sources, readFile) != nil && firstOf(sources, changedInput, planTime) == nil && len(c.rotated.In(ask(c.now))) == 0 {
+		// Any other input that differs, such as a rotated credential, is judged where it comes from.
+		if file := firstOf(c.sources(ask), readFile); file != nil && eval.Same(ask(c.World()), ask(c.now)) {
 			f := drifted(report.NewValue, p.approved.Address, "is known only after the apply, but starts with another text than was approved")
-			f.Path, f.sources = value.FormatPath(c.visible(p, path)), sources
-			f.Ignore = pattern(f.Address, f.Path)
+			f.Path = value.FormatPath(c.visible(p, path))
+			f.Ignore, f.Cause = pattern(f.Address, f.Path), cmp.Or(file.address, "a file that it reads")+" was edited"
 			findings = append(findings, f.weighing(conflict))
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -126,7 +127,7 @@ func (d *demo) prepare(role *lab.Role, control string) (err error) {
 	if d.Env, err = lab.Terraform.Setup(tools, os.Getenv("PATH")); err != nil {
 		return err
 	}
-	d.Env = append(d.Env, "HOME="+d.work, "LAB_URL="+control, "GOGC=400") // the AWS provider starts faster with less collection
+	d.Env = append(slices.Concat(d.Env, lab.Quick), "HOME="+d.work, "LAB_URL="+control)
 	d.terraformPath = lab.Terraform.Program()
 	self, err := os.Executable()
 	return errors.Join(err, os.Symlink(self, filepath.Join(tools, "labctl")), d.WriteEKS(role, control))

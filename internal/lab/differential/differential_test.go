@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -68,7 +69,7 @@ func judge(t *testing.T, all []*testCase) (verdicts []verdict) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := stack{t, lab.Stack{Dir: t.TempDir(), Env: append(env, "HOME="+t.TempDir())}}
+	s := stack{t, lab.Stack{Dir: t.TempDir(), Env: append(slices.Concat(env, lab.Quick), "HOME="+t.TempDir())}}
 	s.configure(all)
 	refused := refusals(t, s.plan(all, "approved", false), s.plan(all, "fresh", true))
 	approved, fresh := s.apply(all, "approved"), s.apply(all, "fresh")

@@ -118,7 +118,7 @@ func newBench(t *testing.T, cluster *lab.Cluster, tools lab.Toolset, generated g
 	proxy := httptest.NewServer(b.proxy())
 	t.Cleanup(proxy.Close)
 	env := check[[]string](t)(tools.Setup(t.TempDir(), os.Getenv("PATH")))
-	b.Stack = lab.Stack{Dir: t.TempDir(), Env: append(env, "HOME="+t.TempDir(), "TF_VAR_host="+proxy.URL, "TF_VAR_namespace="+role.Name, "GOGC=off", "GOMEMLIMIT=512MiB")}
+	b.Stack = lab.Stack{Dir: t.TempDir(), Env: append(slices.Concat(env, lab.Quick), "HOME="+t.TempDir(), "TF_VAR_host="+proxy.URL, "TF_VAR_namespace="+role.Name)}
 	b.write("pair/main.tf", stackModule)
 	b.write("provision.sh", `if rm "fail-$1" 2>/dev/null; then echo '{"word": "changed"}' > input.json; exit 1; fi; echo "provisioned $1 with $2" >> effects`)
 	b.write("input.json", `{"word": "approved"}`)
