@@ -15,7 +15,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -85,16 +84,16 @@ func names(dir string) string {
 func TestSeveralStepsInstallAtOnce(t *testing.T) {
 	good := archive(program(planfile.Terraform, "1.15.5"))
 	installer, requests := mirror(t, good, good, false)
-	var wg sync.WaitGroup
-	for range 4 {
-		wg.Go(func() {
-			path, err := installer.Install(t.Context(), "1.15.5")
-			if content, _ := os.ReadFile(path); err != nil || !strings.Contains(string(content), "1.15.5") {
-				t.Errorf("got %q, %v", content, err)
-			}
-		})
+	install := func(step engine.Installer) {
+		path, err := step.Install(t.Context(), "1.15.5")
+		if content, _ := os.ReadFile(path); err != nil || !strings.Contains(string(content), "1.15.5") {
+			t.Errorf("got %q, %v", content, err)
+		}
 	}
-	wg.Wait()
+	// Once one step has found the cache empty, another overtakes it.
+	overtaken := *installer
+	overtaken.Notify = func(string) { install(*installer) }
+	install(overtaken)
 	before := requests.Load()
 	if _, err := installer.Install(t.Context(), "1.15.5"); err != nil || requests.Load() != before || names(installer.Cache) != "terraform-1.15.5" {
 		t.Errorf("from the cache: %v, %d more requests, cache of %q", err, requests.Load()-before, names(installer.Cache))
