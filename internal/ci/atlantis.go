@@ -44,7 +44,7 @@ func (a *atlantis) Start(step *Step) error {
 	flags, refused := engine.ParseFlags(splitCommentArgs(step.Getenv("COMMENT_ARGS")))
 	if len(refused) > 0 {
 		name, _, _ := strings.Cut(cmp.Or(strings.TrimSuffix("-"+refused[0].Name, "-"), refused[0].Value), "=") // a value may be a secret
-		return fmt.Errorf("the apply comment passes %.60q, which is not allowed there or has a bad value. A comment may pass only -%s",
+		return fmt.Errorf("the apply comment passes %.60q, which is not allowed there or has a bad value. A comment may pass only -%s. tfreplan's own flags belong in the server's workflow",
 			name, strings.Join(engine.Harmless(), ", -"))
 	}
 	for name, text := range step.Engine.Flags {
