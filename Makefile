@@ -8,7 +8,7 @@ PARALLEL ?= 6
 LAB_TEST := go test -count=1 -timeout=60m -parallel=$(PARALLEL) ./cmd/tfreplan
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
-.PHONY: lab build demo test test-quick test-lab test-all test-hosts test-release test-long test-differential test-promise lint fuzz mutants bench plans dist release
+.PHONY: lab build demo test test-quick test-samples test-lab test-all test-hosts test-release test-long test-differential test-promise lint fuzz mutants bench plans dist release
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/tfreplan ./cmd/tfreplan
@@ -21,7 +21,7 @@ demo: build
 	@$(INSTALL) current
 	@go run ./internal/lab/demo bin/tfreplan
 
-test: test-quick test-lab
+test: test-quick test-samples test-lab
 
 test-quick:
 	go test $(QUICK) ./...
@@ -29,6 +29,10 @@ test-quick:
 test-lab:
 	@$(INSTALL) $(LAB_SETS)
 	@internal/lab/test.sh $(LAB_TEST) -tags=lab -run=TestLab $(MATRIX)
+
+# A few cases of test-differential and test-promise.
+test-samples:
+	@$(INSTALL) current previous
 	@internal/lab/test.sh go test -count=1 -tags=lab ./internal/lab/differential
 
 # What a release runs: each script on all of its programs, the race detector, and the archives of all platforms.

@@ -29,13 +29,7 @@ func TestLabUnderAMemoryLimit(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		lab.Skip(t, "only Linux enforces ulimit -v")
 	}
-	// As it is released. With cgo, the C library's threads take most of such a limit.
-	program := filepath.Join(t.TempDir(), "tfreplan")
-	build := exec.Command("go", "build", "-trimpath", "-o", program, ".")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
-	}
+	program := filepath.Join(buildPrograms(t), "tfreplan")
 	list := func(element string, n int) string { return "[" + strings.Repeat(element+",", n-1) + element + "]" }
 	state := func(attributes string) string {
 		return `{"resources": [{"mode": "managed", "instances": [{"sensitive_attributes": [[]], "attributes": ` + attributes + `}]}]}`
@@ -67,7 +61,7 @@ func TestLabUnderAMemoryLimit(t *testing.T) {
 		"a large but sane state":     {"tfstate", state(list(`{"name": "n", "labels": {"a": "b"}, "ports": [80, 443]}`, 50_000)), "the plans are the same"},
 	} {
 		// One guard ends all of these, so three stand for the others.
-		if !*fullMatrix && !slices.Contains([]string{"small objects in a change", "a variable's default", "a large but sane state"}, name) {
+		if !*fullMatrix && !slices.Contains([]string{"small objects in a change", "tokens of configuration", "a large but sane state"}, name) {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {

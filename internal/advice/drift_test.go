@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tfreplan/tfreplan/internal/fixture"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
@@ -61,4 +62,24 @@ func TestAdviceOnAnIgnoreThatCannotHelp(t *testing.T) {
 	checkAdvice(t, Unignorable(opts, added), "values only.*module.eks.a.b", "^$")
 	checkAdvice(t, Unignorable(opts, recurringValues(1, "a.r%d", "tags_all.By")), "^$", ".")
 	checkAdvice(t, Unignorable(drift.Options{}, added), "^$", ".")
+}
+
+// The real AWS provider made these plans, as two roles and at two times.
+func TestDefaultTagsThatDifferInEachRun(t *testing.T) {
+	approved, fresh := fixture.Plan(t, "pairs/default-tags-plan"), fixture.Plan(t, "pairs/default-tags-apply")
+	differences := drift.Compare(approved, fresh, drift.Options{}).Differences
+	said := strings.Join(Drift(differences), "\n")
+	if !strings.Contains(said, "A new plan would be refused again") || !strings.Contains(said, "--ignore aws_ssm_parameter.a:tags_all.By") {
+		t.Errorf("got %s\nfor %+v", said, differences)
+	}
+	var opts drift.Options
+	for _, flag := range strings.Split(said, " --ignore ")[1:] {
+		pattern, err := drift.ParsePattern(strings.Trim(flag, "'"))
+		if opts.Ignore = append(opts.Ignore, pattern); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if left := drift.Compare(approved, fresh, opts).Differences; len(left) > 0 {
+		t.Errorf("the advised flags leave %+v", left)
+	}
 }

@@ -3,7 +3,8 @@
 # thing that can change after an approval. Run it as `make plans`.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
-PATH=${TFREPLAN_LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/tfreplan-lab}/current/bin:$PATH
+lab=${TFREPLAN_LAB:-${XDG_CACHE_HOME:-$HOME/.cache}/tfreplan-lab}/current
+PATH=$lab/bin:$PATH
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 export CHECKPOINT_DISABLE=1 TF_CLI_CONFIG_FILE=/dev/null
@@ -46,3 +47,12 @@ plan lineage 'state "s/\"lineage\": \"/&other-/"'
 plan serial 'state "s/\"serial\": /&1/"'
 plan backend 'cp terraform.tfstate other.tfstate && terraform init -reconfigure -backend-config=path=other.tfstate'
 plan workspace 'terraform workspace new other && cp terraform.tfstate terraform.tfstate.d/other/'
+
+# The real AWS provider puts default_tags into tags_all, which no configuration names. Planning a create makes no request.
+mkdir "$work/aws" && cd "$work/aws"
+cp "$here/default-tags.tf" main.tf
+terraform init -plugin-dir="$lab/plugins" >/dev/null
+for job in plan apply; do
+	CALLER=arn:aws:sts::123456789012:assumed-role/$job/one AWS_EC2_METADATA_DISABLED=true AWS_ENDPOINT_URL=http://127.0.0.1:1 \
+		terraform plan -out="$here/default-tags-$job.tfplan" >/dev/null
+done
