@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -47,11 +48,7 @@ func (a *atlantis) Start(step *Step) error {
 		return fmt.Errorf("the apply comment passes %.60q, which is not allowed there or has a bad value. A comment may pass only -%s. tfreplan's own flags belong in the server's workflow",
 			name, strings.Join(engine.Harmless(), ", -"))
 	}
-	for name, text := range step.Engine.Flags {
-		flags[name] = cmp.Or(flags[name], text)
-	}
-	step.Engine.Flags = flags
-
+	maps.Copy(step.Engine.Flags, flags)
 	return a.lockPlan(step.PlanPath)
 }
 

@@ -57,10 +57,7 @@ func outputs(result *report.Report) string {
 // as "envs/prod". For Terragrunt that is the unit's path, not that of its working copy in
 // .terragrunt-cache. Outside any repository it is the absolute path.
 func Directory(getenv func(string) string, dir string) string {
-	absolute, err := filepath.Abs(dir)
-	if err != nil {
-		return filepath.ToSlash(dir)
-	}
+	absolute, _ := filepath.Abs(dir) // it fails only without a working directory
 	unit, _, _ := strings.Cut(absolute, terragruntCache)
 	// In Atlantis the path of a step's own directory is given.
 	if own := getenv("REPO_REL_DIR"); own != "" && engine.SameFile(unit, getenv("DIR")) {

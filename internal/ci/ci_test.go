@@ -32,7 +32,7 @@ func newStep(t *testing.T, env map[string]string) (Host, *Step, *strings.Builder
 	out, scrubber, getenv := &strings.Builder{}, &secret.Scrubber{}, func(name string) string { return env[name] }
 	dir := t.TempDir()
 	return Detect(getenv), &Step{
-		Getenv: getenv, Out: render.NewWriter(out, scrubber), Scrubber: scrubber, Engine: &engine.Config{Dir: dir},
+		Getenv: getenv, Out: render.NewWriter(out, scrubber), Scrubber: scrubber, Engine: &engine.Config{Dir: dir, Flags: engine.Flags{}},
 		PlanPath: newPlanFile(t, dir, "first.tfplan"),
 	}, out
 }

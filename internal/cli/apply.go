@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"time"
 
@@ -13,7 +14,6 @@ import (
 	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/internal/ci"
 	"github.com/tfreplan/tfreplan/internal/engine"
-	"github.com/tfreplan/tfreplan/internal/progress"
 	"github.com/tfreplan/tfreplan/internal/render"
 	"github.com/tfreplan/tfreplan/internal/run"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -84,10 +84,7 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 		result.Summary = run.Sentence(err) + " Nothing was changed."
 	}
 	result.Started, result.Directory = started, ci.Directory(os.Getenv, config.Dir)
-	result.Advice = append(result.Advice, adviseWorkspace(result)...)
-	if isUnit(config) {
-		result.Advice = append(result.Advice, adviseTerragrunt(result.Advice)...)
-	}
+	result.Advice = append(result.Advice, adviseCommands(result, isUnit(config))...)
 	if host != nil {
 		host.Describe(step, result)
 	}
@@ -110,12 +107,19 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 	verdict()
 }
 
-// adviseWorkspace keeps a user from running an advised command, such as `state push`, on another workspace's state.
-func adviseWorkspace(result *report.Report) []string {
-	if result.Plan == nil || cmp.Or(result.Plan.Workspace, "default") == "default" || !slices.ContainsFunc(result.Advice, terraformCommand.MatchString) {
-		return nil
+var terraformCommand = regexp.MustCompile("`(terraform|tofu) ")
+
+// adviseCommands keeps a user from running an advised command, such as `state push`, on another state: that of another
+// workspace, or the new local one that Terraform would start in a Terragrunt unit's own directory.
+func adviseCommands(result *report.Report, inUnit bool) (advice []string) {
+	advisesCommand := slices.ContainsFunc(result.Advice, terraformCommand.MatchString)
+	if advisesCommand && result.Plan != nil && cmp.Or(result.Plan.Workspace, "default") != "default" {
+		advice = append(advice, "Run these commands in the plan's workspace, with `export TF_WORKSPACE="+applylog.ShellQuote(result.Plan.Workspace)+"`.")
 	}
-	return []string{"Run these commands in the plan's workspace, with `export TF_WORKSPACE=" + applylog.ShellQuote(result.Plan.Workspace) + "`."}
+	if advisesCommand && inUnit {
+		advice = append(advice, "This is a Terragrunt unit. Run Terraform's commands through Terragrunt, as in `terragrunt run -- state list`.")
+	}
+	return advice
 }
 
 func (a *app) runApply(ctx context.Context, config engine.Config, planPath string) (*report.Report, error) {
@@ -144,7 +148,7 @@ func (a *app) runApply(ctx context.Context, config engine.Config, planPath strin
 	for _, secret := range e.Secrets(plan) {
 		a.scrubber.LearnSensitive(secret)
 	}
-	kept := progress.File{Path: cmp.Or(a.settings.progressPath, planPath+".progress"), Plan: plan.SHA256}
+	kept := a.settings.progressOf(plan, planPath)
 	if isTerraforms(kept.Path) {
 		return nil, fmt.Errorf("cannot use --progress: %s is a plan, a state or another of Terraform's files", kept.Path)
 	}

@@ -55,14 +55,11 @@ func Main(version string, args []string) int {
 	// A library's own messages would go past the scrubber, and one has been seen to print a decoded secret.
 	log.SetOutput(io.Discard)
 	if len(args) == 2 && args[0] == gate.PluginCommand {
-		return tokenPlugin(args[1])
+		signal.Ignore(stopSignals()...) // a cancel reaches all that Terraform has started, and the provider still needs its token
+		return helperExit(tokens.Plugin(args[1], os.Getenv(gate.RequestVariable), os.Stdout))
 	}
 	if len(args) > 0 && args[0] == encryption.Command {
-		if err := encryption.Method(args[1:], os.Stdin, os.Stdout); err != nil {
-			fmt.Fprintln(os.Stderr, "tfreplan:", run.Sentence(err))
-			return exitCodes[report.Failed]
-		}
-		return 0
+		return helperExit(encryption.Method(args[1:], os.Stdin, os.Stdout))
 	}
 	supervising := len(args) == 1 && args[0] == engine.SuperviseCommand
 	if wrapsTerraform() && !supervising {
@@ -99,11 +96,9 @@ func (a *app) execute(ctx context.Context, root *cobra.Command) int {
 	return exitCodes[a.outcome]
 }
 
-// tokenPlugin is tfreplan as a provider's exec plugin. It reads no setting of tfreplan's.
-func tokenPlugin(socket string) int {
-	// A cancel reaches all that Terraform has started, and the provider still needs its token.
-	signal.Ignore(stopSignals()...)
-	if err := tokens.Plugin(socket, os.Getenv(gate.RequestVariable), os.Stdout); err != nil {
+// helperExit ends a command that a provider or OpenTofu has started. Those read no setting of tfreplan's.
+func helperExit(err error) int {
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "tfreplan:", run.Sentence(err))
 		return exitCodes[report.Failed]
 	}
@@ -218,7 +213,7 @@ func (a *app) untilStopped(ctx context.Context, execute func() int) int {
 			return a.abandon(report.Failed, "A signal stopped the run. Nothing was changed.")
 		case <-exhausted: // a command that is running is left to its supervisor, and the private directory to the sweeper
 			cause := fmt.Sprintf("This plan needs more memory than the limit of %d GiB, or than `ulimit -v` or `ulimit -d` allows. ", memory.Limit>>30)
-			if e := a.engine.Load(); e != nil && e.HasApplied() {
+			if e := a.engine.Load(); e != nil && e.HasApplied.Load() {
 				return a.abandon(report.Incomplete, cause+"The apply had begun, so make a new plan to see what is left.")
 			}
 			return a.abandon(report.Failed, cause+"Nothing was changed.")

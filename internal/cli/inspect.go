@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfreplan/tfreplan/internal/advice"
 	"github.com/tfreplan/tfreplan/internal/ci"
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/files"
@@ -55,7 +56,7 @@ func (a *app) openPlan(cmd *cobra.Command, args []string) (e *engine.Engine, pla
 		return e, nil, nil, err
 	}
 	seal, err := files.ReadSeal(plan.File)
-	return e, plan, files.Find(plan, checkoutOf(e.Config, e.Resolve(path), a.settings.driftOptions()), nil).HoldTo(seal), err
+	return e, plan, files.Find(plan, checkoutOf(e.Config, e.Resolve(path), a.settings.driftOptions()), func(string) bool { return true }).HoldTo(seal), err
 }
 
 func (a *app) inspect(cmd *cobra.Command, args []string) error {
@@ -77,6 +78,7 @@ func (a *app) inspect(cmd *cobra.Command, args []string) error {
 		}
 	}
 	inspection.Advice = append(inspection.Advice, ci.AdviseFlags(os.Getenv, inspection.Advice)...)
+	inspection.Warnings = append(inspection.Warnings, advice.Adviser{Plan: plan, Dir: e.Dir}.OtherDir(list.Plan)...) // or no files are found
 	if f := (resultFile{path: a.settings.markdownPath}); f.path != "" {
 		if err = f.open(map[string]string{list.Plan: "the plan itself"}); err == nil {
 			err = f.write([]byte(render.InspectionMarkdown(inspection, ci.Directory(os.Getenv, e.Dir), a.scrubber)))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -39,6 +40,12 @@ func (a *app) seal(cmd *cobra.Command, args []string) error {
 	} else if plan.Partial {
 		return fmt.Errorf("%w: %s. Upgrade, or leave this command out", errUnsealable, run.CannotBeEdited)
 	}
+	// In another directory, the seal would find no files, and so cover none.
+	for name, planned := range plan.Modules[""].Files {
+		if today, _ := list.Read(name); !bytes.Equal(today, planned) {
+			return fmt.Errorf("%w: %s is not here as it was planned. Run this straight after planning, in the root module or with --dir", errUnsealable, name)
+		}
+	}
 	if changed := list.ChangedSincePlanning(); len(changed) > 0 {
 		a.out.Result(render.Comparison(report.Comparison{Differences: changed}))
 		return errors.New("the files are no longer those that the plan was made with, so nothing was sealed. Make a new plan")
@@ -46,6 +53,8 @@ func (a *app) seal(cmd *cobra.Command, args []string) error {
 	if list.Seal != nil {
 		a.out.Announce("the plan is already sealed, and its files are unchanged")
 		return nil
+	} else if record, _ := a.settings.progressOf(plan, list.Plan).Read(); record != nil {
+		return fmt.Errorf("%w: its apply has begun, and a seal would make it another plan, which could not be finished", errUnsealable)
 	}
 
 	seal := files.Seal{Commit: cmp.Or(engine.Commit(cmd.Context(), e.Dir), os.Getenv("HEAD_COMMIT"), os.Getenv("GITHUB_SHA"), os.Getenv("CI_COMMIT_SHA"))}

@@ -17,6 +17,7 @@ import (
 	"github.com/tfreplan/tfreplan/internal/ci"
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/files"
+	"github.com/tfreplan/tfreplan/internal/progress"
 	"github.com/tfreplan/tfreplan/internal/run"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/freshness"
@@ -138,6 +139,10 @@ func (s *settings) engineConfig(flags *pflag.FlagSet) (engine.Config, error) {
 		return config, fmt.Errorf("--dir and -chdir take the root module's directory, and %q is a file", s.dir)
 	}
 	return config, nil
+}
+
+func (s *settings) progressOf(plan *planfile.Plan, planPath string) progress.File {
+	return progress.File{Path: cmp.Or(s.progressPath, os.Getenv("TFREPLAN_PROGRESS"), planPath+".progress"), Plan: plan.SHA256}
 }
 
 func (s *settings) driftOptions() drift.Options {

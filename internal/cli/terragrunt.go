@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -126,17 +125,6 @@ func exists(path string) bool {
 // isUnit reports whether the directory is a Terragrunt unit, or the working copy of one.
 func isUnit(config engine.Config) bool {
 	return exists(config.Resolve("terragrunt.hcl")) || exists(config.Resolve("terragrunt.hcl.json"))
-}
-
-var terraformCommand = regexp.MustCompile("`(terraform|tofu) ")
-
-// adviseTerragrunt keeps a user from running an advised command in the unit's own
-// directory, where Terraform would find no backend and start a new local state.
-func adviseTerragrunt(advice []string) []string {
-	if !slices.ContainsFunc(advice, terraformCommand.MatchString) {
-		return nil
-	}
-	return []string{"This is a Terragrunt unit. Run Terraform's commands through Terragrunt, as in `terragrunt run -- state list`."}
 }
 
 const terragruntRecipe = "`TG_TF_PATH=tfreplan terragrunt apply PLAN`"

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
 func TestWhatIsHandedToTerraform(t *testing.T) {
@@ -45,7 +47,7 @@ func TestEachCommandHasAnOwner(t *testing.T) {
 
 func TestAdvisedCommandsGoThroughTerragrunt(t *testing.T) {
 	for advice, want := range map[string]int{"Import it with `tofu import a.b ID`.": 1, "Run `helm history a`.": 0} {
-		if got := adviseTerragrunt([]string{advice}); len(got) != want {
+		if got := adviseCommands(&report.Report{Advice: []string{advice}}, true); len(got) != want {
 			t.Errorf("%q got %q", advice, got)
 		}
 	}

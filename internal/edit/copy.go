@@ -1,6 +1,7 @@
 package edit
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -140,11 +141,9 @@ func (c *Copy) Write(plugin []string) (w Written, err error) {
 		return w, err
 	}
 	overrides, served := c.Overrides(plugin)
-	if err := c.overrideLogins(overrides, changes.inputs); err != nil {
-		return w, err
-	}
+	loginErr := c.overrideLogins(overrides, changes.inputs)
 	members, err := overrides.Files()
-	if err != nil {
+	if err = cmp.Or(loginErr, err); err != nil {
 		return w, err
 	}
 	c.pinCharts(members)

@@ -96,9 +96,7 @@ func dataBlock(s *login.Source, arguments value.Object) []byte {
 // of that. started is when its apply began, from which the life of a token that does not show its end is counted.
 func ReadMinted(s *login.Source, state []byte, started time.Time) ([]credential.Credential, error) {
 	var decoded, result value.Value
-	if value.Decode(bytes.NewReader(state), &decoded) != nil {
-		return nil, errors.New("the state that it wrote cannot be read")
-	}
+	_ = value.Decode(bytes.NewReader(state), &decoded) // one that cannot be read has no result
 	value.Leaves(decoded, func(path value.Path, leaf value.Value) {
 		if n := len(path); leaf == mintName && n >= 3 && path[n-3] == "resources" && path[n-1] == "name" {
 			resource := value.At(decoded, path[:n-1]...)

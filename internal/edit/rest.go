@@ -24,11 +24,8 @@ var whyReplaced = []wire.Number{11, 12}
 
 var null = wire.Pack(nil)
 
-// Rest returns the approved plan with its finished steps cut, on the state that the ledger has.
+// Rest returns the approved plan with its finished steps cut, on the state that the ledger has, which must not be nil.
 func Rest(l *ledger.Ledger) ([]byte, error) {
-	if l.State() == nil {
-		return l.Approved(), nil
-	}
 	plan, err := wire.Open(l.Approved())
 	approved, stateErr := wire.ParseState(plan.State)
 	if err = errors.Join(err, stateErr); err != nil {

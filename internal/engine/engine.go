@@ -51,6 +51,8 @@ type Config struct {
 // Engine runs Terraform for the plans that it has opened or made.
 type Engine struct {
 	Config
+	// HasApplied is set once any apply has been started.
+	HasApplied atomic.Bool
 
 	mu       sync.Mutex
 	scratch  string
@@ -58,8 +60,7 @@ type Engine struct {
 	// running is held for reading by each command, so that Close can wait for them.
 	running sync.RWMutex
 	// sweeper removes scratch if tfreplan is killed. It is nil if it has not been started.
-	sweeper    *exec.Cmd
-	hasApplied atomic.Bool
+	sweeper *exec.Cmd
 	// rescueTo is where the last apply was to keep a state that it could not save.
 	rescueTo string
 	// lock encrypts each file for Terraform as the first plan was encrypted. It is nil for a plain one.
@@ -140,7 +141,7 @@ func (e *Engine) Apply(ctx context.Context, plan *planfile.Plan, pass gate.Pass,
 	}
 	e.rescueTo = e.Resolve("errored-" + strings.ToLower(rand.Text()[:8]) + ".tfstate")
 	j.Errored, j.RescueTo = e.Resolve(erroredName), e.rescueTo
-	e.hasApplied.Store(true)
+	e.HasApplied.Store(true)
 	return e.runToEnd(ctx, j, out)
 }
 

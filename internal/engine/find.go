@@ -149,10 +149,8 @@ func identify(ctx context.Context, dir, path string) (release, error) {
 		name, text, _ := strings.Cut(entry, "=")
 		env[name] = text
 	}
-	env["CHECKPOINT_DISABLE"] = "1" // or it waits for an answer about newer versions
-	if err := tf.SetEnv(tfexec.CleanEnv(env)); err != nil {
-		return release{}, err
-	}
+	env["CHECKPOINT_DISABLE"] = "1"     // or it waits for an answer about newer versions
+	_ = tf.SetEnv(tfexec.CleanEnv(env)) // it objects only to what CleanEnv takes out
 	var printed bytes.Buffer
 	tf.SetStdout(&printed)
 	version, _, err := tf.Version(ctx, true)

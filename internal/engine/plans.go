@@ -58,22 +58,20 @@ func (e *Engine) decode(ctx context.Context, made *planfile.Plan, stored []byte)
 
 func readPlanFile(path string) ([]byte, error) {
 	const passInstead = "Pass the file that `terraform plan -out=FILE` wrote, relative to --dir"
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, errors.New("there is no such file. " + passInstead)
-	case err != nil:
-		return nil, errors.Unwrap(err)
-	case info.IsDir():
-		return nil, errors.New("it is a directory, not a saved plan. " + passInstead)
-	case info.Size() > planfile.MaxSize:
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB", planfile.MaxSize>>20)
-	}
 	file, err := os.Open(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errors.New("there is no such file. " + passInstead)
+	} else if err != nil {
 		return nil, errors.Unwrap(err)
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	switch {
+	case err != nil || info.IsDir():
+		return nil, cmp.Or(err, errors.New("it is a directory, not a saved plan. "+passInstead))
+	case info.Size() > planfile.MaxSize:
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB", planfile.MaxSize>>20)
+	}
 	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
 	_, err = data.ReadFrom(io.LimitReader(file, planfile.MaxSize+1)) // a pipe has no size
 	return data.Bytes(), err
@@ -112,10 +110,7 @@ func (e *Engine) writeScratch(pattern string, data []byte) (path string, err err
 		return "", os.ErrClosed
 	}
 	if e.scratch == "" {
-		parent, err := filepath.Abs(os.TempDir())
-		if err != nil {
-			return "", err
-		}
+		parent, _ := filepath.Abs(os.TempDir()) // it fails only without a working directory
 		if e.scratch, err = os.MkdirTemp(parent, "tfreplan-"); err != nil {
 			return "", err
 		}
@@ -149,9 +144,6 @@ func (e *Engine) Close() error {
 	}
 	return nil
 }
-
-// HasApplied reports whether any apply was started.
-func (e *Engine) HasApplied() bool { return e.hasApplied.Load() }
 
 // encryptionSettings returns the directory's, with a key of the run's own. See package encryption.
 func (e *Engine) encryptionSettings(own encryption.Key) encryption.Settings {

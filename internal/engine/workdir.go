@@ -21,9 +21,11 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
+func (e *Engine) dataDir() string { return e.Resolve(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform")) }
+
 // dataFile reads a file that init or `workspace select` wrote. A valid directory may have none.
 func (e *Engine) dataFile(name string) []byte {
-	data, _ := os.ReadFile(e.Resolve(filepath.Join(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform"), name)))
+	data, _ := os.ReadFile(e.dataDir() + string(filepath.Separator) + name)
 	return data
 }
 
@@ -157,13 +159,8 @@ func (e *Engine) privateDataDir(backend planfile.Backend) (string, error) {
 	if err := os.WriteFile(filepath.Join(dir, backendFile), initialised, 0o600); err != nil {
 		return "", err
 	}
-	shared, err := filepath.EvalSymlinks(e.Resolve(cmp.Or(os.Getenv("TF_DATA_DIR"), ".terraform")))
-	if err == nil {
-		shared, err = filepath.Abs(shared)
-	}
-	if err != nil {
-		return "", err
-	}
+	shared, _ := filepath.EvalSymlinks(e.dataDir()) // its file has just been read
+	shared, _ = filepath.Abs(shared)
 	entries, err := os.ReadDir(shared)
 	for _, entry := range entries {
 		if name := entry.Name(); name != backendFile {

@@ -73,7 +73,7 @@ func TestWhichFilesCount(t *testing.T) {
 		{`sums = [for name in fileset(path.module, "./**/*.sh") : filemd5(abspath(name))]`, `{"sums": "?"}`, "**/*.sh a.sh dir/b c.sh"},
 	} {
 		var got []string
-		for _, f := range files.Find(creating(row.body, row.planned), c, nil).Files {
+		for _, f := range files.Find(creating(row.body, row.planned), c, allPending).Files {
 			got = append(got, f.Path)
 		}
 		if strings.Join(got, " ") != row.want {
@@ -99,7 +99,7 @@ func TestAFunctionMustGiveThePlannedValue(t *testing.T) {
 		{"set {\nname = \"x\"\nvalue = file(\"a\")\n}", `{"set": [{"name": "x", "value": "approved"}]}`, "a"},
 	} {
 		plan := creating(row.body, row.planned)
-		list := files.Find(plan, c, nil)
+		list := files.Find(plan, c, allPending)
 		if got := addresses(list.Verify(files.Evidence{})); got != row.want {
 			t.Errorf("%s for %s: got %q, want %q", row.body, row.planned, got, row.want)
 		}
@@ -119,7 +119,7 @@ func TestAnUnknownStringMustStartAsPlanned(t *testing.T) {
 			return p
 		}
 		for start, want := range map[string]string{"": "", "tod": "", "today: ": "", "approved: ": "a"} {
-			if got := addresses(files.Find(plan(start), c, nil).Verify(files.Evidence{Fresh: plan("today: ")})); got != want {
+			if got := addresses(files.Find(plan(start), c, allPending).Verify(files.Evidence{Fresh: plan("today: ")})); got != want {
 				t.Errorf("%s, planned to start with %q: got %q, want %q", body, start, got, want)
 			}
 		}
@@ -137,7 +137,7 @@ func packaged(content string, at time.Time) string {
 }
 
 func sealed(t *testing.T, plan *planfile.Plan, c files.Checkout) (file []byte, byHashAlone []string) {
-	file, byHashAlone, err := files.Find(plan, c, nil).Sealed(fixture.Zip(map[string][]byte{"tfplan": nil}), files.Seal{})
+	file, byHashAlone, err := files.Find(plan, c, allPending).Sealed(fixture.Zip(map[string][]byte{"tfplan": nil}), files.Seal{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -222,7 +222,7 @@ func TestReadingASeal(t *testing.T) {
 			t.Errorf("%s: got %v, want %s", text, err, want)
 		}
 		for content, want := range map[string]string{"": "", "edited": "a.sh"} {
-			if got := addresses(files.Find(creating("", `{}`), checkout(t, "a.sh", content), nil).HoldTo(seal).Verify(files.Evidence{})); err == nil && got != want {
+			if got := addresses(files.Find(creating("", `{}`), checkout(t, "a.sh", content), allPending).HoldTo(seal).Verify(files.Evidence{})); err == nil && got != want {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		}
@@ -237,8 +237,8 @@ func TestRunsTakeTurnsOnlyWhereOneMayWriteTheFileOfAnother(t *testing.T) {
 		waits         bool
 	}{{withArchive(t, c, "a.zip"), withArchive(t, c, "./a.zip"), true}, {withArchive(t, c, "a.zip"), withArchive(t, c, "b.zip"), false}, {reader, reader, false}} {
 		ctx, cancel := context.WithCancel(t.Context())
-		unlockFirst, _ := files.Find(row.first, c, nil).Lock(ctx, nil)
-		unlockSecond, err := files.Find(row.second, c, nil).Lock(ctx, func(string) { cancel() })
+		unlockFirst, _ := files.Find(row.first, c, nil).Lock(ctx, allPending)
+		unlockSecond, err := files.Find(row.second, c, allPending).Lock(ctx, func(string) { cancel() })
 		if (err != nil) != row.waits {
 			t.Errorf("%v: got %v", row.second.Changes[0].After, err)
 		}
@@ -247,3 +247,5 @@ func TestRunsTakeTurnsOnlyWhereOneMayWriteTheFileOfAnother(t *testing.T) {
 		cancel()
 	}
 }
+
+func allPending(string) bool { return true }

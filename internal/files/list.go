@@ -123,11 +123,8 @@ type List struct {
 var outputArguments = map[string]string{"archive_file": "output_path", "local_file": "filename", "local_sensitive_file": "filename"}
 
 // Find lists the files that the steps of a plan will read, of those that exist or that planning writes.
-// isPending selects the steps, and may be nil for all of them.
+// isPending selects the steps.
 func Find(plan *planfile.Plan, checkout Checkout, isPending func(step string) bool) *List {
-	if isPending == nil {
-		isPending = func(string) bool { return true }
-	}
 	l := &List{
 		Checkout: checkout, plan: plan, isPending: isPending, config: eval.Load(plan),
 		byPath: map[string]*File{}, archives: map[string]*File{}, written: map[string]bool{}, results: map[string]bool{},

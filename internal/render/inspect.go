@@ -122,7 +122,7 @@ func InspectionMarkdown(i report.Inspection, directory string, scrubber *secret.
 	if directory != "." {
 		heading += " · " + m.code(directory)
 	}
-	return heading + "\n" + cmp.Or(risks, "\nNothing is destroyed, and tfreplan sees no risk to the apply.\n") +
+	return heading + "\n" + cmp.Or(risks, "\nNothing is destroyed, and nothing shows that the plan may be refused.\n") +
 		part(fmt.Sprintf("Files (%d), %s", len(i.Plan.Files), m.prose(sealState(i.Plan))), files, false)
 }
 

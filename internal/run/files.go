@@ -55,7 +55,7 @@ func (k *keeper) open(ctx context.Context) *stop {
 	}
 	k.list = k.find()
 	k.list.Describe(k.journal.Plan)
-	k.warnOfUnmatched()
+	k.noteExceptions()
 	waited := false
 	k.unlock, err = k.list.Lock(ctx, func(path string) {
 		waited = true
@@ -95,11 +95,16 @@ func (k *keeper) open(ctx context.Context) *stop {
 	return nil
 }
 
-// warnOfUnmatched says which --ignore and --credential name nothing in the plan.
-func (k *keeper) warnOfUnmatched() {
+// noteExceptions reports the files that --ignore leaves out, and says which --ignore and --credential name nothing in the plan.
+func (k *keeper) noteExceptions() {
 	paths := slices.Clone(k.list.Ignored)
 	for _, f := range k.list.Files {
 		paths = slices.AppendSeq(paths, maps.Keys(f.Hashes))
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		if k.Drift.IgnoresFile(name) {
+			k.journal.Tolerated = append(k.journal.Tolerated, report.Difference{Kind: report.Ignored, Address: name, Message: "is not verified, since --ignore leaves it out"})
+		}
 	}
 	for _, pattern := range k.Drift.Unmatched(k.approved, paths) {
 		k.Out.Announce("warning: --ignore " + applylog.ShellQuote(pattern) + " matches nothing in this plan")

@@ -53,6 +53,9 @@ func (l *later) resume(ctx context.Context) *stop {
 	}
 	l.record, l.journal.earlier = record, l.ledger.Entries()
 	l.Out.Announce("going on from an earlier run, by " + l.Progress.Path)
+	if edits := l.edits(l.Engine.OnDisk(l.approved)); len(edits) > 0 {
+		l.Out.Announce("warning: " + edits[0].Address + " " + edits[0].Message + ", which does not change the approved plan. To apply that, make a new plan")
+	}
 	if record.Followed && !l.mayPlan() {
 		return &stop{reason: "An update that is left has to keep a value that changed after the approval, and only a new plan finds it.", advice: []string{"Run again without --replan=never and --check=none."}}
 	}

@@ -59,10 +59,12 @@ func (j *job) drifted(differences []report.Difference) *stop {
 	if j.ledger.Begun() {
 		what = "The rest of the plan"
 	}
-	return &stop{
-		reason:      fmt.Sprintf("%s is no longer what was approved (%s).", what, render.Count(len(differences), "difference")),
-		differences: differences, advice: advice.Drift(differences),
+	isStale := func(d report.Difference) bool { return d.Address == "state" }
+	s := &stop{reason: fmt.Sprintf("%s is no longer what was approved (%s).", what, render.Count(len(differences), "difference")), differences: differences}
+	if s.advice = advice.Drift(differences); j.ledger.Ended() == "" && !j.ledger.Saved() && slices.ContainsFunc(differences, isStale) {
+		s.advice = append(s.advice, "If this plan's own apply failed half way, put its "+j.Progress.Path+" back (in CI, check the cache) and run this again.")
 	}
+	return s
 }
 
 // diagnose returns a stop with the errors and what mends each of them.

@@ -55,7 +55,8 @@ type Verdict struct {
 // Judge is Compare for a caller who will apply the approved plan.
 func Judge(approved, fresh *planfile.Plan, opts Options) (verdict Verdict) {
 	if approved.Partial || fresh.Partial {
-		return Verdict{Comparison: unreadable()}
+		unreadable := drifted(report.Unverifiable, "plan", "is encrypted or of a newer format, so its configuration and state cannot be compared")
+		return Verdict{Comparison: report.Comparison{Differences: []report.Difference{unreadable.Difference}, Tolerated: []report.Difference{}}}
 	}
 	c := newComparer(approved, fresh, opts)
 	findings, matched := c.compare()
@@ -67,12 +68,6 @@ func Judge(approved, fresh *planfile.Plan, opts Options) (verdict Verdict) {
 	}
 	verdict.Comparison = explain(c, findings)
 	return verdict
-}
-
-func unreadable() report.Comparison {
-	return report.Comparison{Tolerated: []report.Difference{}, Differences: []report.Difference{{
-		Kind: report.Unverifiable, Address: "plan", Message: "is encrypted or of a newer format, so its configuration and state cannot be compared",
-	}}}
 }
 
 // plans is what a comparison is given. Nothing changes it.

@@ -38,15 +38,10 @@ func (c *hiddenInputs) compare(matched []pair) (findings []finding) {
 
 // compareStarts finds an edit to a file that goes into an unknown string. A plan may have the start of such a string.
 func (c *hiddenInputs) compareStarts(p pair) (findings []finding) {
-	starts := map[string]bool{} // wherever they are, since a set is sorted anew as it becomes known
-	value.Leaves(p.fresh.After, func(_ value.Path, leaf value.Value) {
-		if unknown, isUnknown := leaf.(planfile.Unknown); isUnknown {
-			starts[unknown.Prefix] = true
-		}
-	})
 	value.Leaves(p.approved.After, func(path value.Path, leaf value.Value) {
-		unknown, isUnknown := leaf.(planfile.Unknown)
-		if !isUnknown || starts[unknown.Prefix] || !value.IsUnknown(value.At(p.fresh.After, path...)) || c.ignores(p.approved.Address, path) {
+		// In a list, which may be a set, the same position need not be the same element.
+		now := value.At(p.fresh.After, value.UpToList(p.approved.After, path)...)
+		if !value.IsUnknown(leaf) || !value.IsUnknown(now) || leaf == now || c.opts.Ignores(p.approved.Address, path) {
 			return
 		}
 		ask := valueAt(p.approved, path)
@@ -195,7 +190,7 @@ func (c *hiddenInputs) eachSink(matched []pair, visit func(sink)) {
 func (c *hiddenInputs) provisionersOf(addr string) sink {
 	return sink{
 		ask:      func(w *eval.World) *eval.Term { return w.Block(addr).CreateProvisioners() },
-		describe: named("a provisioner or connection of "+addr, pattern(addr, "provisioner")), ignored: c.ignores(addr, value.Path{"provisioner"}),
+		describe: named("a provisioner or connection of "+addr, pattern(addr, "provisioner")), ignored: c.opts.Ignores(addr, value.Path{"provisioner"}),
 	}
 }
 
@@ -233,7 +228,7 @@ func (c *hiddenInputs) ignoresDefault(setting, key string, steps []*planfile.Cha
 	for attribute, merged := range providerDefaults {
 		for _, step := range steps {
 			if _, has := value.Child(step.After, attribute); has && merged.setting == setting {
-				if ignored = c.ignores(step.Address, value.Path{attribute, key}); !ignored {
+				if ignored = c.opts.Ignores(step.Address, value.Path{attribute, key}); !ignored {
 					return false
 				}
 			}
@@ -255,7 +250,7 @@ func (c *hiddenInputs) eachArgument(p pair, visit func(sink)) {
 		// The evaluator cannot tell the elements of a list apart, so an unknown stands for all of the list.
 		asked, why := value.UpToList(step.After, path), "write-only"
 		switch {
-		case len(path) > 0 && step.Type != "" && !c.now.Block(step.Address).Sets(path[0]):
+		case len(path) > 0 && step.Type != "" && !c.Sets(step.Address, path[0]):
 			return // it is the provider's
 		case value.IsUnknown(leaf):
 			why = "known after apply"
@@ -272,7 +267,7 @@ func (c *hiddenInputs) eachArgument(p pair, visit func(sink)) {
 		}
 		path = slices.Clone(path)
 		sinks[fmt.Sprintf("%q", path)] = sink{
-			ask: valueAt(step, slices.Clone(asked)), ignored: c.ignores(step.Address, path), mayBeUnset: leaf == nil,
+			ask: valueAt(step, slices.Clone(asked)), ignored: c.opts.Ignores(step.Address, path), mayBeUnset: leaf == nil,
 			describe: func() (string, string) {
 				shown := c.visible(p, path)
 				return value.Join(step.Address, shown) + " (" + why + ")", pattern(step.Address, value.FormatPath(shown))

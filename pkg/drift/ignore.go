@@ -1,13 +1,13 @@
 package drift
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/value"
@@ -36,8 +36,6 @@ var (
 func ParsePattern(text string) (Pattern, error) {
 	parts := patternParts.FindStringSubmatch(strings.TrimSpace(text))
 	switch {
-	case !utf8.ValidString(text):
-		return Pattern{}, errors.New("it is not valid UTF-8")
 	case strings.HasPrefix(text, "file:") && text != "file:":
 		file, err := glob(path.Clean(strings.ReplaceAll(text[len("file:"):], `\`, "/")), "/")
 		return Pattern{text: text, file: file}, err
@@ -52,17 +50,11 @@ func ParsePattern(text string) (Pattern, error) {
 	case !strings.ContainsAny(parts[1], ".*") && parts[1] != planTimestamp:
 		return Pattern{}, errors.New("the address is not a resource, data source, module or output.NAME")
 	}
-	address, err := glob(parts[1], `[.\[]`)
-	if err != nil {
-		return Pattern{}, err
-	}
-	keys, err := pathKeys(parts[2])
-	if err != nil {
-		return Pattern{}, err
-	}
+	address, badAddress := glob(parts[1], `[.\[]`)
+	keys, badPath := pathKeys(parts[2])
 	below, err := glob(joinKeys(keys), keySeparator)
 	attribute, _ := glob(joinKeys(keys[:min(1, len(keys))]), keySeparator) // it is no longer than below
-	return Pattern{text: text, address: address, path: below, attribute: attribute}, err
+	return Pattern{text: text, address: address, path: below, attribute: attribute}, cmp.Or(badAddress, badPath, err)
 }
 
 const keySeparator = "\x00"
@@ -90,8 +82,6 @@ func pathKeys(text string) (keys []string, err error) {
 func glob(pattern, separator string) (*regexp.Regexp, error) {
 	return regexp.Compile(`(?s)^` + strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, `.*`) + `($|` + separator + `)`)
 }
-
-func (p plans) ignores(address string, path value.Path) bool { return p.opts.Ignores(address, path) }
 
 // Ignores reports whether an --ignore pattern selects a value.
 func (o Options) Ignores(address string, path planfile.Path) bool {

@@ -19,7 +19,8 @@ var bookkeeping = []struct {
 	typePrefix string
 	paths      []string
 }{
-	{"kubernetes_", []string{"metadata.0.resource_version", "metadata.0.generation", "status"}},
+	{"", []string{"metadata.0.resource_version", "metadata.resource_version", "metadata.resourceVersion"}}, // any write by anyone raises it
+	{"kubernetes_", []string{"metadata.0.generation", "status"}},
 	{"kubernetes_manifest", []string{
 		"object.metadata.resourceVersion", "object.metadata.generation", "object.metadata.managedFields", "object.status",
 	}},
@@ -43,11 +44,6 @@ func isBookkeeping(resourceType string, path value.Path) bool {
 // liveCopies names the attribute into which a provider reads an object back, where that is not the
 // attribute that an update changes. Any update of such an object sends all of it.
 var liveCopies = map[string]string{"kubectl_manifest": "live_manifest_incluster"}
-
-// isResourceVersion knows the counter that the API server raises on any write by anyone.
-func isResourceVersion(path value.Path) bool {
-	return slices.Contains(path, "metadata") && slices.Contains([]string{"resource_version", "resourceVersion"}, path[len(path)-1])
-}
 
 // isWriteOnlyName knows the providers' convention. A plan stores such an argument as null.
 func isWriteOnlyName(name string) bool {

@@ -68,7 +68,7 @@ func (c comparer) compareNew(s pair, path value.Path, approved, fresh value.Valu
 		switch {
 		case d.rotated || c.hidden.followsRotation(s.approved, d.path):
 			f = tolerate(report.Rotated, address, rotatedMessage)
-		case c.ignores(address, d.path):
+		case c.opts.Ignores(address, d.path):
 			f = tolerate(report.Ignored, address, ignoredMessage)
 		case c.opts.Check == Conflicts && c.hidden.comesFromOutside(s.approved, d.path):
 			f.weight = conflict
@@ -91,13 +91,13 @@ func (c comparer) compareCurrent(s pair) (findings []finding) {
 		isComputed := len(d.path) > 0 && !c.hidden.Sets(a.Address, d.path[0]) && isUnknownAt(s.fresh.After, d.path)
 		f := drifted(report.OldValue, a.Address, oldValueMessage)
 		switch {
-		case isResourceVersion(d.path), isBookkeeping(a.Type, d.path):
+		case isBookkeeping(a.Type, d.path):
 			continue
 		case slices.Contains(c.opts.Sent, a.Address) && isWritten && isOwnWrite(a, d):
 			continue
 		case d.rotated:
 			f = tolerate(report.Rotated, a.Address, rotatedMessage)
-		case c.ignores(a.Address, d.path):
+		case c.opts.Ignores(a.Address, d.path):
 			f = tolerate(report.Ignored, a.Address, ignoredMessage)
 		case isWritten, s.fresh.After != nil && writes(s.fresh, d.path) && !isComputed, c.hidden.isSetAnew(a, d.path):
 		case c.hidden.IsRead(a.Address, d.path):

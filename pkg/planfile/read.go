@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/tfreplan/tfreplan/internal/config"
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/internal/wire"
 )
 
@@ -236,10 +236,6 @@ func describeLookAlike(data []byte) error {
 }
 
 func describeArchive(members wire.Archive) error {
-	names := slices.Sorted(maps.Keys(members))
-	if len(names) > 3 {
-		names = append(names[:3], "...")
-	}
 	return fmt.Errorf("it is a zip archive (of: %s), such as the wrapper around a CI artifact, not a saved plan. Unzip it and pass the plan inside",
-		strings.Join(names, ", "))
+		value.Shorten(strings.Join(value.Names(members), ", "), 100))
 }

@@ -12,14 +12,11 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
-
-	"github.com/tfreplan/tfreplan/internal/value"
-
 	ctyjson "github.com/zclconf/go-cty/cty/json"
-
 	ctymsgpack "github.com/zclconf/go-cty/cty/msgpack"
 
 	"github.com/tfreplan/tfreplan/internal/config"
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 var errVariable = errors.New("a variable's value cannot be decoded")

@@ -37,9 +37,6 @@ func (w *World) Block(addr string) *Block {
 	return w.last
 }
 
-// Sets reports whether the block sets an argument or has such a nested block.
-func (b *Block) Sets(name string) bool { return b.scope.sets(name) }
-
 // Argument returns one argument, or the nested blocks of one type. What is left out is null.
 func (b *Block) Argument(name string) *Term {
 	if b.arguments[name] == nil {
@@ -76,7 +73,7 @@ func (b *Block) At(planned value.Value, path value.Path) *Term {
 		t = b.Argument("config")
 	case len(path) == 0:
 		return objectTerm(b.Names(), b.Argument)
-	case !b.Sets(path[0]) || slices.Contains(metaArguments, path[0]):
+	case !b.scope.sets(path[0]) || slices.Contains(metaArguments, path[0]):
 		return nil
 	default:
 		t, planned, path = b.Argument(path[0]), value.At(planned, path[0]), path[1:]

@@ -113,14 +113,10 @@ func (c *Config) Blocks(path address.Module) map[string]config.Block { return c.
 
 // InstanceName is how a module refers to one instance of a block, as in module.app["east"].
 func (c *Config) InstanceName(in address.Module, block address.Part) string {
-	return c.module(in).instanceName(block)
-}
-
-func (m *module) instanceName(block address.Part) string {
 	if !block.Keyed {
 		return block.Name
 	}
-	return block.Name + address.KeySuffix(block.Key, m.blocks[block.Name]["count"] != nil)
+	return block.Name + address.KeySuffix(block.Key, c.Blocks(in)[block.Name]["count"] != nil)
 }
 
 // expression parses a part of a block once.

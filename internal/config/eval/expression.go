@@ -147,11 +147,13 @@ func (s scope) object(e *hclsyntax.ObjectConsExpr) *Term {
 	for _, item := range e.Items {
 		keys, values = append(keys, s.eval(item.KeyExpr)), append(values, s.eval(item.ValueExpr))
 	}
-	if t := gather(keys, values, func(all []*Term) *Term { return all[len(all)-1] }); t != nil {
+	if t := gather(keys, values, lastOf); t != nil {
 		return t.because(keys...)
 	}
 	return s.mayFail(unknown("object", group(keys...), group(values...)))
 }
+
+func lastOf(all []*Term) *Term { return all[len(all)-1] }
 
 // gather returns the object that has, under each key, what combine makes of its values. It is nil if a key is not known.
 func gather(keys, values []*Term, combine func([]*Term) *Term) *Term {
@@ -230,7 +232,7 @@ func (s scope) loop(e *hclsyntax.ForExpr) *Term {
 	}
 
 	reasons := group(collection.outline(), group(conditions...), group(keys...))
-	combine := func(all []*Term) *Term { return all[0] }
+	combine := lastOf
 	if e.Group {
 		combine = func(all []*Term) *Term { return group(all...) }
 	}

@@ -28,12 +28,10 @@ func (w *World) handle(name string, args []*Term) *Term {
 		elements := first.elements()
 		slices.Reverse(elements)
 		return group(elements...).because(first.outline())
-	case call == "zipmap/2" && first.kind.isSequence() && first.known && args[1].kind.isSequence() && count == len(args[1].parts) && w.affordSteps(count):
-		byKey := map[string]*Term{}
-		for i, element := range args[1].elements() {
-			byKey[first.parts[i].text()] = element
+	case call == "zipmap/2" && first.kind.isSequence() && args[1].kind.isSequence() && count == len(args[1].parts) && w.affordSteps(count):
+		if zipped := gather(first.parts, args[1].elements(), lastOf); zipped != nil {
+			return zipped.because(first, args[1].outline())
 		}
-		return objectTerm(slices.Collect(maps.Keys(byKey)), func(key string) *Term { return byKey[key] }).because(first, args[1].outline())
 	case call == "slice/3" && first.kind.isSequence() && w.affordSteps(count):
 		from, badFrom := strconv.Atoi(args[1].text())
 		if to, badTo := strconv.Atoi(args[2].text()); badFrom == nil && badTo == nil && 0 <= from && from <= to && to <= count {

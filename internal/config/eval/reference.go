@@ -75,7 +75,9 @@ func (m *instance) child(call address.Part) *instance {
 	return m.children[call]
 }
 
-func (m *instance) address(block address.Part) string { return m.prefix + m.instanceName(block) }
+func (m *instance) address(block address.Part) string {
+	return m.prefix + m.InstanceName(m.path, block)
+}
 
 // symbol computes a named thing of the module instance once. An error in it is not one that try can catch.
 func (m *instance) symbol(name string, compute func() *Term) *Term {
@@ -130,7 +132,8 @@ func (s scope) reference(reference hcl.Traversal) (*Term, hcl.Traversal) {
 	case root == "module":
 		return s.moduleCall(name, rest), rest
 	case root == "local":
-		return s.symbol(name, func() *Term { return s.in(name).local() }), rest
+		parse := func() expression { return expressionOf(s.blocks["locals"][strings.TrimPrefix(name, "local.")]) }
+		return s.symbol(name, func() *Term { return s.in(name).eval(s.expression(name, "", parse)) }), rest
 	case root == "var":
 		return s.symbol(name, func() *Term { return s.variable(name) }), rest
 	case name == "path.module":
@@ -146,11 +149,6 @@ func (s scope) reference(reference hcl.Traversal) (*Term, hcl.Traversal) {
 	default:
 		return s.symbol(name, func() *Term { return s.resource(name) }), rest
 	}
-}
-
-// local evaluates the local that the scope is named after.
-func (s scope) local() *Term {
-	return s.eval(s.expression(s.block.Name, "", func() expression { return expressionOf(s.blocks["locals"][strings.TrimPrefix(s.block.Name, "local.")]) }))
 }
 
 func (m *instance) output(name string) *Term {
