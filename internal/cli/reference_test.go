@@ -23,14 +23,15 @@ func TestReferenceIsTheBinarysHelp(t *testing.T) {
 	}
 	want, _, _ := strings.Cut(string(page), marker)
 	want += marker
-	for _, words := range []string{"", "apply", "inspect", "diff"} {
+	for _, words := range []string{"", "apply", "seal", "inspect", "diff"} {
 		var help strings.Builder
 		root := newApp(&help, &help).command("")
 		root.SetArgs(strings.Fields(words + " --help"))
 		if err := root.Execute(); err != nil {
 			t.Fatal(err)
 		}
-		want += "\n## " + strings.TrimSpace("tfreplan "+words) + "\n\n```text\n" + help.String() + "```\n"
+		own, _, _ := strings.Cut(help.String(), "\nGlobal Flags:") // the first part has those
+		want += "\n## " + strings.TrimSpace("tfreplan "+words) + "\n\n```text\n" + own + "```\n"
 	}
 	if *update {
 		if err := os.WriteFile(referencePath, []byte(want), 0o644); err != nil {

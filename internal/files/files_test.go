@@ -237,7 +237,7 @@ func TestRunsTakeTurnsOnlyWhereOneMayWriteTheFileOfAnother(t *testing.T) {
 		waits         bool
 	}{{withArchive(t, c, "a.zip"), withArchive(t, c, "./a.zip"), true}, {withArchive(t, c, "a.zip"), withArchive(t, c, "b.zip"), false}, {reader, reader, false}} {
 		ctx, cancel := context.WithCancel(t.Context())
-		unlockFirst, _ := files.Find(row.first, c, nil).Lock(ctx, allPending)
+		unlockFirst, _ := files.Find(row.first, c, allPending).Lock(ctx, nil)
 		unlockSecond, err := files.Find(row.second, c, allPending).Lock(ctx, func(string) { cancel() })
 		if (err != nil) != row.waits {
 			t.Errorf("%v: got %v", row.second.Changes[0].After, err)
