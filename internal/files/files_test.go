@@ -158,7 +158,7 @@ func TestAPackagedDependencyCountsByItsContent(t *testing.T) {
 	file, _ := sealed(t, plan, c)
 	for content, want := range map[string]string{"reviewed": "", "edited": name} {
 		write(t, c, name, packaged(content, time.Unix(2, 0)), "chart/Chart.lock", content)
-		if got := addresses(heldTo(t, file, plan, c, nil).Verify(files.Evidence{})); got != want {
+		if got := addresses(heldTo(t, file, plan, c, allPending).Verify(files.Evidence{})); got != want {
 			t.Errorf("%s: got %q, want %q", content, got, want)
 		}
 		if got := addresses(heldTo(t, file, plan, c, func(string) bool { return false }).Verify(files.Evidence{})); got != "" {
@@ -197,14 +197,14 @@ func TestAnArchiveGoesOnlyWhereItsDataSourceSays(t *testing.T) {
 	file, _ = members.With(map[string][]byte{"tfreplan/seal.json": bytes.ReplaceAll(text, []byte("f.zip"), []byte("main.tf"))})
 
 	clean := checkout(t)
-	placed, err := heldTo(t, file, plan, clean, nil).PlaceArchives()
+	placed, err := heldTo(t, file, plan, clean, allPending).PlaceArchives()
 	archive, _ := clean.Read("f.zip")
 	if other, _ := clean.Read("main.tf"); err != nil || fmt.Sprint(placed) != "[f.zip]" || string(archive) != "approved" || len(other) > 0 {
 		t.Errorf("placed %v, with %q and %q: %v", placed, archive, other, err)
 	}
 
 	file, _ = members.With(map[string][]byte{"tfreplan/archives/" + fmt.Sprintf("%x", sha256.Sum256([]byte("approved"))): []byte("other")})
-	if _, err := heldTo(t, file, plan, checkout(t), nil).PlaceArchives(); err == nil {
+	if _, err := heldTo(t, file, plan, checkout(t), allPending).PlaceArchives(); err == nil {
 		t.Error("content with another hash was put in place")
 	}
 }
