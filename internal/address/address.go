@@ -127,7 +127,8 @@ func split(addr string) []Part {
 	return parts
 }
 
-var unescapeTemplate = strings.NewReplacer("$${", "${", "%%{", "%{")
+// Unescape returns the text that a template without expressions stands for.
+var Unescape = strings.NewReplacer("$${", "${", "%%{", "%{").Replace
 
 func cutKey(s string) (key, rest string) {
 	quoted, err := strconv.QuotedPrefix(s)
@@ -136,7 +137,7 @@ func cutKey(s string) (key, rest string) {
 		return key, rest
 	}
 	key, _ = strconv.Unquote(quoted) // QuotedPrefix has checked it
-	return unescapeTemplate.Replace(key), strings.TrimPrefix(s[len(quoted):], "]")
+	return Unescape(key), strings.TrimPrefix(s[len(quoted):], "]")
 }
 
 // Quote writes text as a string in Terraform's native syntax, in which it stays text. A for_each key is written so in an address.

@@ -45,15 +45,22 @@ func (a Adviser) program() string {
 	return engine.Command(a.Plan.Tool) + " -chdir=" + applylog.ShellQuote(a.Dir)
 }
 
+// holds counts the files of the plan's root module that a directory has.
+func (a Adviser) holds(dir string) int {
+	sources := config.Sources(os.DirFS(dir), true)
+	maps.DeleteFunc(sources, func(name string, text []byte) bool { return !bytes.Equal(text, a.Plan.Modules[""].Files[name]) })
+	return len(sources)
+}
+
+// IsInRootModule reports whether the directory of the run has some of the plan's configuration, and no less than lies beside the plan.
+func (a Adviser) IsInRootModule(planPath string) bool {
+	return a.OtherDir(planPath) == nil && a.holds(a.Dir) >= min(1, len(a.Plan.Modules[""].Files))
+}
+
 // OtherDir catches a forgotten --dir: more of the plan's configuration lies beside its file than in the directory of the run.
 func (a Adviser) OtherDir(planPath string) []string {
-	holds := func(dir string) int {
-		sources := config.Sources(os.DirFS(dir), true)
-		maps.DeleteFunc(sources, func(name string, text []byte) bool { return !bytes.Equal(text, a.Plan.Modules[""].Files[name]) })
-		return len(sources)
-	}
 	beside := filepath.Dir(planPath)
-	if planPath == "" || holds(beside) <= holds(a.Dir) {
+	if planPath == "" || a.holds(beside) <= a.holds(a.Dir) {
 		return nil
 	}
 	return []string{fmt.Sprintf("This plan's configuration is in %s, not here. Run tfreplan there, or pass `--dir %s`; either way the plan is then `%s`.",

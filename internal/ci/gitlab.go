@@ -1,6 +1,7 @@
 package ci
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/tfreplan/tfreplan/pkg/report"
@@ -26,12 +27,9 @@ func (g *gitlab) Describe(step *Step, result *report.Report) {
 
 func (g *gitlab) Finish(_ *Step, _ *report.Report, verdict func()) { verdict() }
 
+var outputName = regexp.MustCompile(`\w+=`)
+
 // Dotenv is a result as a GitLab dotenv report. Later jobs inherit it, so no flag's name may start with "result-".
 func Dotenv(result *report.Report) string {
-	var lines strings.Builder
-	for line := range strings.Lines(outputs(result)) {
-		name, text, _ := strings.Cut(line, "=")
-		lines.WriteString("TFREPLAN_RESULT_" + strings.ToUpper(name) + "=" + text)
-	}
-	return lines.String()
+	return outputName.ReplaceAllStringFunc(outputs(result), func(name string) string { return "TFREPLAN_RESULT_" + strings.ToUpper(name) })
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfreplan/tfreplan/internal/ci"
 	"github.com/tfreplan/tfreplan/internal/encryption"
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/gate"
@@ -224,7 +225,7 @@ func (a *app) untilStopped(ctx context.Context, execute func() int) int {
 // abandon gives the result of a command that will not give its own.
 func (a *app) abandon(outcome report.Outcome, summary string) int {
 	result := report.New()
-	result.Outcome, result.Summary = outcome, summary
+	result.Outcome, result.Summary, result.Directory = outcome, summary, ci.Directory(os.Getenv, a.settings.dir)
 	a.writeResultFiles(result)
 	render.NewWriter(a.stderr, a.scrubber).Announce(string(outcome) + ". " + summary) // a.out may be the one that is blocked
 	return exitCodes[outcome]

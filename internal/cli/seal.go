@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tfreplan/tfreplan/internal/advice"
 	"github.com/tfreplan/tfreplan/internal/engine"
 	"github.com/tfreplan/tfreplan/internal/files"
 	"github.com/tfreplan/tfreplan/internal/render"
@@ -39,12 +39,8 @@ func (a *app) seal(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("%w: %w", errUnsealable, err)
 	} else if plan.Partial {
 		return fmt.Errorf("%w: %s. Upgrade, or leave this command out", errUnsealable, run.CannotBeEdited)
-	}
-	// In another directory, the seal would find no files, and so cover none.
-	for name, planned := range plan.Modules[""].Files {
-		if today, _ := list.Read(name); !bytes.Equal(today, planned) {
-			return fmt.Errorf("%w: %s is not here as it was planned. Run this straight after planning, in the root module or with --dir", errUnsealable, name)
-		}
+	} else if list.Seal == nil && !wrapsTerraform() && !(advice.Adviser{Plan: plan, Dir: e.Dir}).IsInRootModule(list.Plan) { // the seal would find no files, and so cover none
+		return errors.New("nothing was sealed, since the plan's configuration is not in this directory. Seal straight after planning, in the root module or with --dir")
 	}
 	if changed := list.ChangedSincePlanning(); len(changed) > 0 {
 		a.out.Result(render.Comparison(report.Comparison{Differences: changed}))

@@ -36,6 +36,12 @@ func Blocks(sources map[string][]byte) (map[string]Block, error) {
 	for _, file := range files {
 		for kind, all := range file.Content() {
 			eachBlock(all, kinds[kind].prefix, kinds[kind].labels, func(name string, block Block) {
+				if fallback, isSet := block["default"]; isSet && kind == "variable" && file.JSON { // its strings are no templates
+					block["default"] = value.MapText(fallback, Escape)
+				}
+				if kind == "locals" || kind == "module" || kind == "output" || kind == "variable" {
+					keepAsValues(block)
+				}
 				switch kind {
 				case "locals":
 					maps.Copy(blocks[kind], block)
@@ -45,10 +51,6 @@ func Blocks(sources map[string][]byte) (map[string]Block, error) {
 					name += "." + value.Text(block, "alias")
 				case "removed":
 					name += "." + Bare(block["from"])
-				case "variable":
-					if fallback, isSet := block["default"]; isSet && file.JSON { // its strings are no templates
-						block["default"] = value.MapText(fallback, Escape)
-					}
 				case "resource", "data", "ephemeral":
 					if earlier := blocks[name]["lifecycle"]; earlier != nil { // an override adds to it
 						block["lifecycle"] = slices.Concat(List(earlier), List(block["lifecycle"]))
@@ -66,14 +68,27 @@ func Blocks(sources map[string][]byte) (map[string]Block, error) {
 // eachBlock visits the blocks that lie under some levels of labels, and adds those to the name.
 func eachBlock(part any, name string, labels int, visit func(name string, block Block)) {
 	for _, one := range List(part) {
-		block, _ := one.(Block)
 		if labels == 0 {
-			visit(name, block)
+			visit(name, joined(one))
 			continue
 		}
-		for label, inner := range block {
+		for label, inner := range joined(one) {
 			eachBlock(inner, strings.TrimPrefix(name+"."+label, "."), labels-1, visit)
 		}
+	}
+}
+
+// isSpecial reports whether a key has a meaning in a Block. In a value it has none, so such a value is kept as one expression.
+func isSpecial(key string) bool { return key == "//" || key == "dynamic" || key == "_" }
+
+// keepAsValues does that for a block whose arguments cannot be nested blocks, which only its type shows in JSON.
+func keepAsValues(block Block) {
+	for name, part := range block {
+		value.Leaves(part, func(path value.Path, _ value.Value) {
+			if _, isKept := block[name].(string); !isKept && (name == "dynamic" || slices.ContainsFunc(path, isSpecial)) {
+				block[name] = "${" + NativeText(part) + "\n}"
+			}
+		})
 	}
 }
 
@@ -143,9 +158,7 @@ func (f File) Content() Block {
 func (f File) block(body *hclsyntax.Body) Block {
 	block := Block{}
 	for name, attribute := range body.Attributes {
-		if block[name] = f.expression(attribute.Expr); name == "dynamic" {
-			block[name] = f.asWritten(attribute.Expr)
-		}
+		block[name] = f.expression(attribute.Expr)
 	}
 	for _, nested := range body.Blocks {
 		into, name, content := block, nested.Type, f.block(nested.Body)
@@ -179,8 +192,7 @@ func (f File) expression(e hcl.Expression) any {
 	if pairs, diags := hcl.ExprMap(e); !diags.HasErrors() {
 		var entries []any
 		for _, pair := range pairs {
-			// In the native syntax, a key that has a meaning in a Block has none.
-			if key, isText := f.expression(pair.Key).(string); isText && (f.JSON || key != "//" && key != "dynamic" && key != "_") {
+			if key, isText := f.expression(pair.Key).(string); isText && (f.JSON || !isSpecial(key)) {
 				entries = append(entries, Block{key: f.expression(pair.Value)})
 			}
 		}
@@ -206,10 +218,5 @@ func (f File) expression(e hcl.Expression) any {
 		text, _ := e.Value(nil)
 		return Escape(text.AsString())
 	}
-	return f.asWritten(e)
-}
-
-// asWritten returns a template that gives the value of an expression. The end of a heredoc needs the line break.
-func (f File) asWritten(e hcl.Expression) string {
-	return "${" + string(e.Range().SliceBytes(f.Bytes)) + "\n}"
+	return "${" + string(written) + "\n}" // the end of a heredoc needs the line break
 }

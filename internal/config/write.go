@@ -27,7 +27,7 @@ func NativeText(v any) string {
 		parsed, _ := hclsyntax.ParseTemplate([]byte(v), "", hcl.InitialPos)
 		if single, ok := parsed.(*hclsyntax.TemplateWrapExpr); ok {
 			return "(" + string(single.Wrapped.Range().SliceBytes([]byte(v))) + "\n)" // the end of a heredoc needs the line break
-		} else if plain := unescape(v); Escape(plain) == v {
+		} else if plain := address.Unescape(v); Escape(plain) == v {
 			return address.Quote(plain)
 		}
 		// A heredoc has no backslash escapes either, but it adds a line break.
@@ -48,5 +48,3 @@ func NativeText(v any) string {
 		return "null"
 	}
 }
-
-var unescape = strings.NewReplacer("$${", "${", "%%{", "%{").Replace

@@ -109,7 +109,7 @@ func (e *Engine) Replan(ctx context.Context, request *planfile.Plan, kept map[st
 	if err != nil {
 		return nil, nil, err
 	}
-	if slices.ContainsFunc(request.State.Objects, func(o planfile.Object) bool { return hidesErrors(request, o.Provider) }) {
+	if slices.ContainsFunc(request.State.Objects, func(o planfile.Object) bool { return provider.HidesErrors(o.Provider.Source, request.Providers) }) {
 		j.ProviderLevel = "error"
 	}
 	if j.Outputs, err = e.copyOutputs(kept); err != nil {
@@ -122,10 +122,6 @@ func (e *Engine) Replan(ctx context.Context, request *planfile.Plan, kept map[st
 	return e.adopt(ctx, request, path)
 }
 
-func hidesErrors(plan *planfile.Plan, used planfile.Provider) bool {
-	return provider.HidesErrors(used.Source, plan.Providers[used.Source])
-}
-
 // Apply applies a copy of a plan that the gate has admitted. No other file can be applied.
 func (e *Engine) Apply(ctx context.Context, plan *planfile.Plan, pass gate.Pass, out *applylog.Log) error {
 	path, err := e.writeAdmitted("approved-*.plan", pass)
@@ -136,7 +132,9 @@ func (e *Engine) Apply(ctx context.Context, plan *planfile.Plan, pass gate.Pass,
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(plan.Changes, func(c planfile.Change) bool { return c.Action.Deletes() && hidesErrors(plan, c.Provider) }) {
+	if slices.ContainsFunc(plan.Changes, func(c planfile.Change) bool {
+		return c.Action.Deletes() && provider.HidesErrors(c.Provider.Source, plan.Providers)
+	}) {
 		j.ProviderLevel = "info"
 	}
 	e.rescueTo = e.Resolve("errored-" + strings.ToLower(rand.Text()[:8]) + ".tfstate")

@@ -156,9 +156,6 @@ func (e *Engine) privateDataDir(backend planfile.Backend) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := os.WriteFile(filepath.Join(dir, backendFile), initialised, 0o600); err != nil {
-		return "", err
-	}
 	shared, _ := filepath.EvalSymlinks(e.dataDir()) // its file has just been read
 	shared, _ = filepath.Abs(shared)
 	entries, err := os.ReadDir(shared)
@@ -167,5 +164,5 @@ func (e *Engine) privateDataDir(backend planfile.Backend) (string, error) {
 			err = errors.Join(err, os.Symlink(filepath.Join(shared, name), filepath.Join(dir, name)))
 		}
 	}
-	return dir, err
+	return dir, errors.Join(err, os.WriteFile(filepath.Join(dir, backendFile), initialised, 0o600))
 }

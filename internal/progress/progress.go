@@ -3,6 +3,7 @@ package progress
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -67,8 +68,5 @@ func (f File) Read() (*Record, error) {
 func (f File) Write(record Record) error {
 	record.Format, record.Plan = Format, f.Plan
 	data, _ := json.MarshalIndent(record, "", " ") // it holds only strings, numbers and bools
-	if err := os.MkdirAll(filepath.Dir(f.Path), 0o755); err != nil {
-		return err
-	}
-	return atomic.WriteFile(f.Path, bytes.NewReader(append(data, '\n')))
+	return cmp.Or(os.MkdirAll(filepath.Dir(f.Path), 0o755), atomic.WriteFile(f.Path, bytes.NewReader(append(data, '\n'))))
 }

@@ -38,9 +38,9 @@ func MakesOwnLogin(source, setting string) bool {
 	return listed && needed == setting
 }
 
-// HidesErrors reports whether a provider takes any error in reading a release to mean that it is gone.
-func HidesErrors(source, version string) bool {
-	return path.Base(source) == "helm" && !strings.HasPrefix(version, "1.") && !strings.HasPrefix(version, "2.")
+// HidesErrors reports whether a provider takes any error in reading a release to mean that it is gone. versions are by source.
+func HidesErrors(source string, versions map[string]string) bool {
+	return path.Base(source) == "helm" && !strings.HasPrefix(versions[source], "1.") && !strings.HasPrefix(versions[source], "2.")
 }
 
 // InMetadata returns the name or the namespace of a release, an object or a manifest, or "" if that is not known.

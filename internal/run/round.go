@@ -138,7 +138,7 @@ func doubtedDeletes(j *job, this *round) (doubted []string) {
 		deleted[op.Address] = deleted[op.Address] || op.Action == planfile.Delete
 	}
 	for _, change := range this.plan.rest.Changes {
-		if source := change.Provider.Source; change.Action.Deletes() && deleted[change.Address] && provider.HidesErrors(source, j.approved.Providers[source]) {
+		if change.Action.Deletes() && deleted[change.Address] && provider.HidesErrors(change.Provider.Source, j.approved.Providers) {
 			name := value.Text(change.Before, "name")
 			byName[name] = append(byName[name], change.Address)
 		}

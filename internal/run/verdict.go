@@ -178,17 +178,14 @@ func (j *journal) addRound(entry report.Round, this *round, of *job) {
 	j.Rounds = append(j.Rounds, entry)
 }
 
+// tolerate adds what a comparison has let through. Several in one run may find the same.
 func (j *journal) tolerate(differences []report.Difference) {
-	type key struct{ kind, address, path string }
-	known := map[key]bool{}
-	for _, d := range j.Tolerated {
-		known[key{string(d.Kind), d.Address, d.Path}] = true
-	}
-	for _, d := range differences {
-		if k := (key{string(d.Kind), d.Address, d.Path}); !known[k] {
-			known[k], j.Tolerated = true, append(j.Tolerated, d)
-		}
-	}
+	known := map[[3]string]bool{}
+	j.Tolerated = slices.DeleteFunc(append(j.Tolerated, differences...), func(d report.Difference) (isRepeated bool) {
+		key := [3]string{string(d.Kind), d.Address, d.Path}
+		isRepeated, known[key] = known[key], true
+		return isRepeated
+	})
 }
 
 func (j *job) noteRenewal(source *login.Source, aliveUntil time.Time) {

@@ -68,6 +68,7 @@ func TestTheValueThatWouldBeAppliedDecides(t *testing.T) {
 		"null, and then empty":                  {`plain = local.d.v`, `{"v": null}`, `{"v": ""}`, false},
 		"a plan writes 0.1 as text":             {`input = local.d.n == 0.1 ? local.d.v : 0`, `{"n": "0.1", "v": 1}`, `{"n": "0.1", "v": 2}`, true},
 		"an unknown may fail in try":            {`input = try([y_step.s.input.a, 0][1], local.d.v)`, `{"v": 1}`, `{"v": 2}`, true},
+		"a set fails where a list would not":    {`input = try(element(toset(["a"]), 0), local.d.v)`, `{"v": 1}`, `{"v": 2}`, true},
 		"zipmap gives the unknown value":        {`input = zipmap(["a", "b"], [y_step.s.input, local.d.v]).a`, `{"v": 1}`, `{"v": 2}`, false},
 		"zipmap gives the changed value":        {`input = zipmap(["a", "b"], [y_step.s.input, local.d.v]).b`, `{"v": 1}`, `{"v": 2}`, true},
 		"slice leaves the change out":           {`input = slice([y_step.s.input, local.d.v], 0, 1)`, `{"v": 1}`, `{"v": 2}`, false},
@@ -275,17 +276,20 @@ func TestNoWayOfWritingHidesAnInput(t *testing.T) {
 	}
 	const harmless, using = `"local-exec": {"command": "true"}`, `"local-exec": {"command": "${data.x.d.v}"}`
 	for name, text := range map[string]string{
-		"a local named dynamic.tf":      "locals { dynamic = data.x.d.v }\n" + step("local.dynamic"),
-		"a local named iterator.tf":     "locals { iterator = data.x.d.v }\n" + step("local.iterator"),
-		"a module's dynamic.tf":         "module \"m\" { dynamic = { a = data.x.d.v } }\n" + step("module.m.both[0]"),
-		"a module's iterator.tf":        "module \"m\" { iterator = data.x.d.v }\n" + step("module.m.both[1]"),
-		"a key like a comment.tf":       step(`jsonencode({ "//" = data.x.d.v })`) + "locals { a = 1 }",
-		"a bare key like a comment.tf":  `locals { a = { "//" = data.x.d.v } }` + "\n" + step("jsonencode(local.a)"),
-		"a map like a dynamic block.tf": "locals { a = { dynamic = { b = { content = 1, c = data.x.d.v } } } }\n" + step("jsonencode(local.a)"),
-		"a repeated block.tf.json":      inJSON(`"provisioner": {` + harmless + `}, "provisioner": {` + using + `}`),
-		"a repeated label.tf.json":      inJSON(`"provisioner": {` + harmless + `, ` + using + `}`),
-		"a list at the top.tf.json":     `[{"locals": {"a": 1}}, ` + inJSON(`"provisioner": {`+using+`}`) + `]`,
-		"dynamic in a list.tf.json":     inJSON(`"dynamic": [{"rule": {"for_each": [1], "content": {"id": "${data.x.d.v}"}}}]`),
+		"a local named dynamic.tf":             "locals { dynamic = data.x.d.v }\n" + step("local.dynamic"),
+		"a local named iterator.tf":            "locals { iterator = data.x.d.v }\n" + step("local.iterator"),
+		"a module's dynamic.tf":                "module \"m\" { dynamic = { a = data.x.d.v } }\n" + step("module.m.both[0]"),
+		"a module's iterator.tf":               "module \"m\" { iterator = data.x.d.v }\n" + step("module.m.both[1]"),
+		"a key like a comment.tf":              step(`jsonencode({ "//" = data.x.d.v })`) + "locals { a = 1 }",
+		"a bare key like a comment.tf":         `locals { a = { "//" = data.x.d.v } }` + "\n" + step("jsonencode(local.a)"),
+		"a map like a dynamic block.tf":        "locals { a = { dynamic = { b = { content = 1, c = data.x.d.v } } } }\n" + step("jsonencode(local.a)"),
+		"a repeated block.tf.json":             inJSON(`"provisioner": {` + harmless + `}, "provisioner": {` + using + `}`),
+		"a repeated label.tf.json":             inJSON(`"provisioner": {` + harmless + `, ` + using + `}`),
+		"a body in a list.tf.json":             `{"data": {"x": {"d": {}}}, "resource": {"y_step": {"s": [[{"provisioner": {` + using + `}}], null]}}}`,
+		"a value like a comment.tf.json":       `[{"locals": {"a": {"//": "${data.x.d.v}"}}}, ` + inJSON(`"provisioner": {"local-exec": {"command": "${local.a[\"//\"]}"}}`) + `]`,
+		"a value like a dynamic block.tf.json": `[{"module": {"m": {"dynamic": {"k": {"content": "1"}, "j": "${data.x.d.v}"}}}}, ` + inJSON(`"provisioner": {"local-exec": {"command": "${module.m.both[0].j}"}}`) + `]`,
+		"a list at the top.tf.json":            `[{"locals": {"a": 1}}, ` + inJSON(`"provisioner": {`+using+`}`) + `]`,
+		"dynamic in a list.tf.json":            inJSON(`"dynamic": [{"rule": {"for_each": [1], "content": {"id": "${data.x.d.v}"}}}]`),
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan := func(result string) *planfile.Plan {

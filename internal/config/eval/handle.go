@@ -16,6 +16,8 @@ func (w *World) handle(name string, args []*Term) *Term {
 	switch call := name + "/" + strconv.Itoa(len(args)); {
 	case call == "sensitive/1", call == "nonsensitive/1", call == "tomap/1" && first.kind == object, call == "tolist/1" && first.kind == list:
 		return first
+	case slices.Contains([]string{"concat", "element", "coalescelist", "slice", "zipmap"}, name) && slices.ContainsFunc(args, func(arg *Term) bool { return arg.kind == set }):
+		return w.mayFail(unknown(name, args...)) // these take no set
 	case name == "merge":
 		return w.merge(args)
 	case name == "concat":
