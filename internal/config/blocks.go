@@ -212,8 +212,9 @@ func (f File) expression(e hcl.Expression) any {
 	case f.JSON && written[0] != '"':
 		return json.RawMessage(written)
 	case f.JSON:
-		text, _ := e.Value(nil) // with no context, a string in JSON is its own text
-		return text.AsString()
+		var text string
+		_ = json.Unmarshal(written, &text) // it has been parsed. HCL would normalise the Unicode, which Terraform does not do to a name
+		return text
 	case template != nil && template.IsStringLiteral():
 		text, _ := e.Value(nil)
 		return Escape(text.AsString())

@@ -276,20 +276,21 @@ func TestNoWayOfWritingHidesAnInput(t *testing.T) {
 	}
 	const harmless, using = `"local-exec": {"command": "true"}`, `"local-exec": {"command": "${data.x.d.v}"}`
 	for name, text := range map[string]string{
-		"a local named dynamic.tf":             "locals { dynamic = data.x.d.v }\n" + step("local.dynamic"),
-		"a local named iterator.tf":            "locals { iterator = data.x.d.v }\n" + step("local.iterator"),
-		"a module's dynamic.tf":                "module \"m\" { dynamic = { a = data.x.d.v } }\n" + step("module.m.both[0]"),
-		"a module's iterator.tf":               "module \"m\" { iterator = data.x.d.v }\n" + step("module.m.both[1]"),
-		"a key like a comment.tf":              step(`jsonencode({ "//" = data.x.d.v })`) + "locals { a = 1 }",
-		"a bare key like a comment.tf":         `locals { a = { "//" = data.x.d.v } }` + "\n" + step("jsonencode(local.a)"),
-		"a map like a dynamic block.tf":        "locals { a = { dynamic = { b = { content = 1, c = data.x.d.v } } } }\n" + step("jsonencode(local.a)"),
-		"a repeated block.tf.json":             inJSON(`"provisioner": {` + harmless + `}, "provisioner": {` + using + `}`),
-		"a repeated label.tf.json":             inJSON(`"provisioner": {` + harmless + `, ` + using + `}`),
-		"a body in a list.tf.json":             `{"data": {"x": {"d": {}}}, "resource": {"y_step": {"s": [[{"provisioner": {` + using + `}}], null]}}}`,
-		"a value like a comment.tf.json":       `[{"locals": {"a": {"//": "${data.x.d.v}"}}}, ` + inJSON(`"provisioner": {"local-exec": {"command": "${local.a[\"//\"]}"}}`) + `]`,
-		"a value like a dynamic block.tf.json": `[{"module": {"m": {"dynamic": {"k": {"content": "1"}, "j": "${data.x.d.v}"}}}}, ` + inJSON(`"provisioner": {"local-exec": {"command": "${module.m.both[0].j}"}}`) + `]`,
-		"a list at the top.tf.json":            `[{"locals": {"a": 1}}, ` + inJSON(`"provisioner": {`+using+`}`) + `]`,
-		"dynamic in a list.tf.json":            inJSON(`"dynamic": [{"rule": {"for_each": [1], "content": {"id": "${data.x.d.v}"}}}]`),
+		"a local named dynamic.tf":               "locals { dynamic = data.x.d.v }\n" + step("local.dynamic"),
+		"a local named iterator.tf":              "locals { iterator = data.x.d.v }\n" + step("local.iterator"),
+		"a module's dynamic.tf":                  "module \"m\" { dynamic = { a = data.x.d.v } }\n" + step("module.m.both[0]"),
+		"a module's iterator.tf":                 "module \"m\" { iterator = data.x.d.v }\n" + step("module.m.both[1]"),
+		"a key like a comment.tf":                step(`jsonencode({ "//" = data.x.d.v })`) + "locals { a = 1 }",
+		"a bare key like a comment.tf":           `locals { a = { "//" = data.x.d.v } }` + "\n" + step("jsonencode(local.a)"),
+		"a map like a dynamic block.tf":          "locals { a = { dynamic = { b = { content = 1, c = data.x.d.v } } } }\n" + step("jsonencode(local.a)"),
+		"a repeated block.tf.json":               inJSON(`"provisioner": {` + harmless + `}, "provisioner": {` + using + `}`),
+		"a repeated label.tf.json":               inJSON(`"provisioner": {` + harmless + `, ` + using + `}`),
+		"a name with a combining accent.tf.json": `[{"locals": {"e\u0301": "${data.x.d.v}"}}, ` + inJSON(`"provisioner": {"local-exec": {"command": "${local.e\u0301}"}}`) + `]`,
+		"a body in a list.tf.json":               `{"data": {"x": {"d": {}}}, "resource": {"y_step": {"s": [[{"provisioner": {` + using + `}}], null]}}}`,
+		"a value like a comment.tf.json":         `[{"locals": {"a": {"//": "${data.x.d.v}"}}}, ` + inJSON(`"provisioner": {"local-exec": {"command": "${local.a[\"//\"]}"}}`) + `]`,
+		"a value like a dynamic block.tf.json":   `[{"module": {"m": {"dynamic": {"k": {"content": "1"}, "j": "${data.x.d.v}"}}}}, ` + inJSON(`"provisioner": {"local-exec": {"command": "${module.m.both[0].j}"}}`) + `]`,
+		"a list at the top.tf.json":              `[{"locals": {"a": 1}}, ` + inJSON(`"provisioner": {`+using+`}`) + `]`,
+		"dynamic in a list.tf.json":              inJSON(`"dynamic": [{"rule": {"for_each": [1], "content": {"id": "${data.x.d.v}"}}}]`),
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan := func(result string) *planfile.Plan {
