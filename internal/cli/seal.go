@@ -35,11 +35,12 @@ var errUnsealable = errors.New("the plan is not sealed")
 func (a *app) seal(cmd *cobra.Command, args []string) error {
 	e, plan, list, err := a.openPlan(cmd, args)
 	defer a.close(e)
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("%w: %w", errUnsealable, err)
-	} else if plan.Partial {
+	case plan.Partial:
 		return fmt.Errorf("%w: %s. Upgrade, or leave this command out", errUnsealable, run.CannotBeEdited)
-	} else if list.Seal == nil && !wrapsTerraform() && !(advice.Adviser{Plan: plan, Dir: e.Dir}).IsInRootModule(list.Plan) { // the seal would find no files, and so cover none
+	case list.Seal == nil && !wrapsTerraform() && !(advice.Adviser{Plan: plan, Dir: e.Dir}).IsInRootModule(list.Plan): // the seal would find no files, and so cover none
 		return errors.New("nothing was sealed, since the plan's configuration is not in this directory. Seal straight after planning, in the root module or with --dir")
 	}
 	if changed := list.ChangedSincePlanning(); len(changed) > 0 {

@@ -201,11 +201,9 @@ func (i Installer) Install(ctx context.Context, version string) (string, error) 
 
 // download fills a new directory and renames it, so that home is whole or absent.
 func (i Installer) download(ctx context.Context, version *goversion.Version, home string) error {
-	if err := os.MkdirAll(i.Cache, 0o755); err != nil {
-		return err
-	}
+	cacheErr := os.MkdirAll(i.Cache, 0o755)
 	staging, err := os.MkdirTemp(i.Cache, "download-")
-	if err != nil {
+	if err = cmp.Or(cacheErr, err); err != nil {
 		return err
 	}
 	defer os.RemoveAll(staging)
