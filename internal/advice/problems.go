@@ -24,11 +24,9 @@ const maxErrorText = 2000
 // Errors returns errors as a report has them.
 func (a Adviser) Errors(problems []applylog.Problem) []report.Error {
 	shorten := func(text string) string { return value.Shorten(a.Scrub(strings.TrimSpace(text)), maxErrorText) }
-	all := []report.Error{}
-	for _, p := range problems {
-		all = append(all, report.Error{Kind: string(p.Kind), Address: a.locate(p), Summary: shorten(p.Shown().Summary), Detail: shorten(p.Shown().Detail)})
-	}
-	return all
+	return value.Convert(problems, func(p applylog.Problem) report.Error {
+		return report.Error{Kind: string(p.Kind), Address: a.locate(p), Summary: shorten(p.Shown().Summary), Detail: shorten(p.Shown().Detail)}
+	})
 }
 
 // maxAdvised is for how many objects of one kind of error a command is printed.

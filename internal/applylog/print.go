@@ -3,15 +3,15 @@ package applylog
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/hashicorp/hcl/v2/hclwrite"
 	"github.com/zclconf/go-cty/cty"
 	ctyjson "github.com/zclconf/go-cty/cty/json"
+
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 // Diagnostic is an error or warning of Terraform's. Its text can hold secrets.
@@ -138,7 +138,7 @@ func (p *Printer) outputs(outputs map[string]output) {
 	if len(outputs) > 0 {
 		p.Notice("\nOutputs:\n")
 	}
-	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+	for _, name := range value.Names(outputs) {
 		p.Notice(name + " = " + p.outputText(outputs[name]))
 	}
 }

@@ -14,6 +14,8 @@ import (
 	"github.com/agext/levenshtein"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 var singleDash = regexp.MustCompile(`^-[a-z][a-z-]+(=|$)`)
@@ -69,11 +71,7 @@ var listItem = regexp.MustCompile(`(?:"(?:[^"\\]|\\.)*"|[^\s,])+`)
 
 // splitList also drops the shell's quotes, with which a refusal prints an --ignore.
 func splitList(text string) []string {
-	items := listItem.FindAllString(text, -1)
-	for i, item := range items {
-		items[i] = strings.Trim(item, "'")
-	}
-	return items
+	return value.Convert(listItem.FindAllString(text, -1), func(item string) string { return strings.Trim(item, "'") })
 }
 
 func variableOf(flag *pflag.Flag) string {
@@ -159,16 +157,7 @@ func (v typedValue[T]) Set(text string) error {
 	return err
 }
 
-func (v typedValue[T]) String() string {
-	switch d, isDuration := any(*v.value).(time.Duration); {
-	case !isDuration:
-		return fmt.Sprint(*v.value)
-	case d == 0:
-		return "0"
-	default:
-		return strings.Replace(d.String(), "m0s", "m", 1)
-	}
-}
+func (v typedValue[T]) String() string { return fmt.Sprint(*v.value) }
 
 func (v typedValue[T]) Type() string { return v.kind }
 

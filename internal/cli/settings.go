@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +17,7 @@ import (
 	"github.com/tfreplan/tfreplan/internal/files"
 	"github.com/tfreplan/tfreplan/internal/progress"
 	"github.com/tfreplan/tfreplan/internal/run"
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/freshness"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -165,7 +164,7 @@ func (s *settings) freshnessOptions(plan *planfile.Plan, e *engine.Engine, requi
 		case !declared:
 			// What was given is not repeated, since it may be the credential.
 			return opts, fmt.Errorf("--refresh-var takes the name of a root variable, and no value. The plan's are: %s",
-				cmp.Or(strings.Join(slices.Sorted(maps.Keys(plan.Variables)), ", "), "(none)"))
+				cmp.Or(strings.Join(value.Names(plan.Variables), ", "), "(none)"))
 		case !isText && variable.Value != nil:
 			return opts, fmt.Errorf("--refresh-var %s: the variable is not a string", name)
 		case today == "" && required:

@@ -183,11 +183,7 @@ var Escape = strings.NewReplacer("${", "$${", "%{", "%%{").Replace
 // expression evaluates nothing but a string that has no template in it.
 func (f File) expression(e hcl.Expression) any {
 	if elements, diags := hcl.ExprList(e); !diags.HasErrors() {
-		list := []any{}
-		for _, element := range elements {
-			list = append(list, f.expression(element))
-		}
-		return list
+		return value.Convert(elements, f.expression)
 	}
 	if pairs, diags := hcl.ExprMap(e); !diags.HasErrors() {
 		var entries []any

@@ -2,7 +2,6 @@ package config
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 	"strings"
 
@@ -15,13 +14,12 @@ import (
 
 // AddedName returns the start of a file name that sorts after those of a module's own files, since the last override wins.
 func AddedName(sources map[string][]byte) string {
-	last := slices.Max(append(slices.Collect(maps.Keys(sources)), "z"))
+	last := slices.Max(append(value.Names(sources), "z"))
 	return strings.ReplaceAll(last, ".", "~") + "~tfreplan"
 }
 
 // NativeText writes a part of a Block as an expression in the native syntax.
 func NativeText(v any) string {
-	var parts []string
 	switch v := v.(type) {
 	case string:
 		parsed, _ := hclsyntax.ParseTemplate([]byte(v), "", hcl.InitialPos)
@@ -35,14 +33,9 @@ func NativeText(v any) string {
 	case json.RawMessage:
 		return string(v)
 	case []any:
-		for _, element := range v {
-			parts = append(parts, NativeText(element))
-		}
-		return "[" + strings.Join(parts, ", ") + "]"
+		return "[" + strings.Join(value.Convert(v, NativeText), ", ") + "]"
 	case Block:
-		for _, name := range value.Keys(v) {
-			parts = append(parts, NativeText(name)+" = "+NativeText(v[name]))
-		}
+		parts := value.Convert(value.Keys(v), func(name string) string { return NativeText(name) + " = " + NativeText(v[name]) })
 		return "{ " + strings.Join(parts, ", ") + " }"
 	default:
 		return "null"

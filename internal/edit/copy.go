@@ -214,9 +214,7 @@ func editState(data []byte, stored parts) ([]byte, error) {
 }
 
 func (c *Copy) editFields(original wire.Message, steps parts, edits *gate.Edits) (fields wire.Message) {
-	for _, s := range c.reads {
-		edits.Reads = append(edits.Reads, s.Address)
-	}
+	edits.Reads = value.Convert(c.reads, func(s *login.Source) string { return s.Address })
 	for _, field := range original {
 		if !slices.Contains(wire.StepFields, field.Number) {
 			fields = append(fields, field)

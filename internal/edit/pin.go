@@ -60,10 +60,7 @@ func pin(written config.Block, steps []planfile.Change) string {
 		}
 		byRelease[name+" "+chart] = version
 	}
-	var table []string
-	for _, release := range value.Names(byRelease) {
-		table = append(table, address.Quote(release)+" = "+address.Quote(byRelease[release]))
-	}
+	table := value.Convert(value.Names(byRelease), func(release string) string { return address.Quote(release) + " = " + address.Quote(byRelease[release]) })
 	// In a heredoc, a string of a JSON configuration means the same.
 	return fmt.Sprintf("${lookup({%s}, chomp(<<TFREPLAN_END\n%s %s\nTFREPLAN_END\n), null)}", strings.Join(table, ", "), written["name"], written["chart"])
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 // Lock waits until no other run in the directory may write one of the files, or uses one that this run may
@@ -34,7 +36,7 @@ func (l *List) Lock(ctx context.Context, waiting func(path string)) (unlock func
 	if len(paths) > 0 {
 		_ = os.MkdirAll(dir, 0o777) // if this fails, so does each try
 	}
-	for _, name := range slices.Sorted(maps.Keys(paths)) {
+	for _, name := range value.Names(paths) {
 		lock := flock.New(filepath.Join(dir, name), flock.SetPermissions(0o666))
 		try, wait := lock.TryRLock, lock.TryRLockContext
 		if writes[name] {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/natefinch/atomic"
 
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/internal/wire"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -145,7 +145,7 @@ func (l *List) ChangedInputs(getenv func(string) string) (changed []report.Diffe
 		return nil
 	}
 	today := Inputs(l.plan, getenv)
-	for _, name := range slices.Sorted(maps.Keys(l.Seal.Inputs)) {
+	for _, name := range value.Names(l.Seal.Inputs) {
 		given := getenv("TF_VAR_" + name)
 		same := given == "" || today[name] == l.Seal.Inputs[name] || l.plan.Variables[name].Value == given
 		if !same && !l.Ignores.Ignores("var."+name, nil) && !slices.Contains(l.Ignores.RefreshVars, name) {
@@ -160,9 +160,7 @@ func (l *List) ChangedInputs(getenv func(string) string) (changed []report.Diffe
 
 // Describe adds the files and the seal to a report.
 func (l *List) Describe(plan *report.Plan) {
-	for _, f := range l.Files {
-		plan.Files = append(plan.Files, report.PlanFile{Path: f.Path, Kind: string(f.Kind)})
-	}
+	plan.Files = value.Convert(l.Files, func(f *File) report.PlanFile { return report.PlanFile{Path: f.Path, Kind: string(f.Kind)} })
 	if plan.Sealed = l.Seal != nil; plan.Sealed {
 		plan.Commit = l.Seal.Commit
 	}

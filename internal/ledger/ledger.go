@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/internal/wire"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
@@ -87,11 +88,8 @@ func (l *Ledger) add(e Entry) {
 	l.entries, l.at[e.Address] = append(l.entries, &e), append(l.at[e.Address], &e)
 }
 
-func copies(entries []*Entry) (all []Entry) {
-	for _, e := range entries {
-		all = append(all, *e)
-	}
-	return all
+func copies(entries []*Entry) []Entry {
+	return value.Convert(entries, func(e *Entry) Entry { return *e })
 }
 
 // Approved returns the approved plan's file.

@@ -108,7 +108,7 @@ func (p *Survey) isReadDuringApply(addr string) bool {
 // Logins says for each configuration of a cluster provider whether its token can be kept alive.
 func (p *Survey) Logins() []*Login {
 	isCluster := func(source string) bool { return provider.IsCluster(source, p.opts.Providers) }
-	if p.logins != nil || !slices.ContainsFunc(slices.Collect(maps.Keys(p.plan.Providers)), isCluster) {
+	if p.logins != nil || !slices.ContainsFunc(value.Names(p.plan.Providers), isCluster) {
 		return p.logins
 	}
 	p.logins = []*Login{}

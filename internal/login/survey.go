@@ -13,7 +13,6 @@ package login
 
 import (
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -25,6 +24,7 @@ import (
 	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/credential"
 	"github.com/tfreplan/tfreplan/internal/provider"
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
@@ -87,7 +87,7 @@ func (p *Survey) CredentialsIn(plan *planfile.Plan) []credential.Credential {
 // providerBlocks returns those of each module, and then the root's default for each provider that has none, as the environment can configure it.
 func (p *Survey) providerBlocks() []eval.ProviderBlock {
 	all := p.ProviderBlocks(p.ModulesWith("provider")...)
-	for _, source := range slices.Sorted(maps.Keys(p.plan.Providers)) {
+	for _, source := range value.Names(p.plan.Providers) {
 		if c := p.ProviderBlock(address.Provider{Source: source}); p.block(c) == nil {
 			all = append(all, c)
 		}
@@ -98,7 +98,7 @@ func (p *Survey) providerBlocks() []eval.ProviderBlock {
 // SameDirectory returns the keys of the modules that are loaded from the same directory as one.
 // Terraform reads the files of any one of those for all of them, so they must all get the same.
 func SameDirectory(plan *planfile.Plan, key string) (keys []string) {
-	for _, other := range slices.Sorted(maps.Keys(plan.Modules)) {
+	for _, other := range value.Names(plan.Modules) {
 		if directory(plan, other) == directory(plan, key) {
 			keys = append(keys, other)
 		}
@@ -113,7 +113,7 @@ func (p *Survey) block(c eval.ProviderBlock) config.Block { return p.Blocks(c.Mo
 // provider returns a provider block in the form that a plan's changes have.
 func (p *Survey) provider(c eval.ProviderBlock) planfile.Provider {
 	source := c.Source
-	for _, full := range slices.Sorted(maps.Keys(p.plan.Providers)) {
+	for _, full := range value.Names(p.plan.Providers) {
 		if provider.Short(full) == c.Source {
 			source = full
 		}

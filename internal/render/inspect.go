@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tfreplan/tfreplan/internal/address"
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/report"
 	"github.com/tfreplan/tfreplan/pkg/secret"
 )
@@ -18,7 +19,7 @@ func Inspection(i report.Inspection, now time.Time, checksAll bool) string {
 	text := fmt.Sprintf("Plan by %s %s for workspace %s, made %s (age %s): %s.\n",
 		plan.Tool, plan.Version, cmp.Or(plan.Workspace, "(not known)"), plan.Created.Format(time.RFC3339), time.Duration(plan.AgeSeconds)*time.Second, counts(plan))
 	text += section("Destroyed or replaced", listed(byBlock(i.Destroys), stepLine))
-	text += section("Pending changes", whole(plan.Pending, func(p report.Pending) string {
+	text += section("Pending changes", value.Convert(plan.Pending, func(p report.Pending) string {
 		line := fmt.Sprintf("%s: %d", p.Provider, p.Changes)
 		if p.Cluster {
 			line += " (cluster)"
@@ -28,11 +29,11 @@ func Inspection(i report.Inspection, now time.Time, checksAll bool) string {
 		}
 		return line
 	}))
-	text += section("Warnings", whole(i.Warnings, func(line string) string { return "* " + oneLine(line) }))
-	text += section("Frozen credentials", whole(plan.Credentials, func(c report.Credential) string {
+	text += section("Warnings", value.Convert(i.Warnings, func(line string) string { return "* " + oneLine(line) }))
+	text += section("Frozen credentials", value.Convert(plan.Credentials, func(c report.Credential) string {
 		return fmt.Sprintf("%s from %s, %s", c.Kind, c.Source, expiry(c.Expires, now))
 	}))
-	text += section("Cluster tokens during the apply", whole(i.Logins, func(l report.Login) string {
+	text += section("Cluster tokens during the apply", value.Convert(i.Logins, func(l report.Login) string {
 		if l.KeptAlive {
 			return fmt.Sprintf("%s: kept alive, with new ones from %s", l.Provider, l.Source)
 		}
@@ -42,8 +43,8 @@ func Inspection(i report.Inspection, now time.Time, checksAll bool) string {
 		return fmt.Sprintf("%s: not kept alive, because %s", l.Provider, l.Reason)
 	}))
 	text += section("Files ("+sealState(plan)+")", listed(plan.Files, func(f report.PlanFile) string { return f.Path }))
-	text += section("Advice", whole(i.Advice, func(line string) string { return "* " + line }))
-	text += section("Why", whole(i.Reasons, func(r report.Reason) string { return r.Text }))
+	text += section("Advice", value.Convert(i.Advice, func(line string) string { return "* " + line }))
+	text += section("Why", value.Convert(i.Reasons, func(r report.Reason) string { return r.Text }))
 	replan := "plan again, and go ahead only if the new plan matches this one."
 	if !checksAll {
 		replan = "plan again, and go ahead unless that shows something that --check refuses."
@@ -124,14 +125,6 @@ func InspectionMarkdown(i report.Inspection, directory string, scrubber *secret.
 	}
 	return heading + "\n" + cmp.Or(risks, "\nNothing is destroyed, and nothing shows that the plan may be refused.\n") +
 		part(fmt.Sprintf("Files (%d), %s", len(i.Plan.Files), m.prose(sealState(i.Plan))), files, false)
-}
-
-// whole is listed with nothing left out. These lists are short, and the last line may be the one that matters.
-func whole[T any](items []T, line func(T) string) (lines []string) {
-	for _, item := range items {
-		lines = append(lines, line(item))
-	}
-	return lines
 }
 
 func expiry(at, now time.Time) string {

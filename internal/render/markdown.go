@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/report"
 	"github.com/tfreplan/tfreplan/pkg/secret"
 )
@@ -189,7 +190,7 @@ func (m markup) record(r *report.Report) string {
 	if plan := r.Plan; plan != nil {
 		made := fmt.Sprintf("%s before this run, by %s", time.Duration(plan.AgeSeconds)*time.Second, m.prose(plan.Tool+" "+plan.Version))
 		facts = append(facts, [2]string{"Plan's SHA-256", m.code(plan.SHA256)}, [2]string{"Planned", made})
-		paths := whole(plan.Files, func(f report.PlanFile) string { return f.Path })
+		paths := value.Convert(plan.Files, func(f report.PlanFile) string { return f.Path })
 		facts = append(facts, [2]string{"Files, " + m.prose(sealState(*plan)), m.code(SomeOf(paths))})
 	}
 	path := "Not planned again, because"

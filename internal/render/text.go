@@ -22,7 +22,7 @@ func Text(r *report.Report) string {
 	if r.Outcome == report.Incomplete {
 		// Terraform's output has shown what is done, so that gets one line.
 		if len(r.Done) > 0 {
-			details += "\nDone: " + SomeOf(whole(r.Done, func(s report.Step) string { return s.Address })) + "\n"
+			details += "\nDone: " + SomeOf(value.Convert(r.Done, func(s report.Step) string { return s.Address })) + "\n"
 		}
 		details += section("Not done", listed(r.NotDone, stepLine))
 	}
@@ -60,7 +60,7 @@ func section(title string, items []string) string {
 }
 
 func listed[T any](items []T, line func(T) string) []string {
-	lines := whole(items[:min(len(items), maxListed)], line)
+	lines := value.Convert(items[:min(len(items), maxListed)], line)
 	if more := len(items) - maxListed; more > 0 {
 		lines = append(lines, fmt.Sprintf("... and %d more; --report FILE has them all", more))
 	}

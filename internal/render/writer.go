@@ -13,6 +13,7 @@ import (
 	"sync"
 	"unicode"
 
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/secret"
 )
 
@@ -61,11 +62,7 @@ func Defuse(line string) string {
 
 // Clean returns the lines of a text, scrubbed and defused.
 func Clean(text string, scrubber *secret.Scrubber) []string {
-	lines := strings.Split(scrubber.MaskCredentials(text), "\n")
-	for i, line := range lines {
-		lines[i] = Defuse(line)
-	}
-	return lines
+	return value.Convert(strings.Split(scrubber.MaskCredentials(text), "\n"), Defuse)
 }
 
 // Print writes Terraform's progress.

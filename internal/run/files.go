@@ -86,10 +86,7 @@ func (k *keeper) open(ctx context.Context) *stop {
 		return k.refuse(findings)
 	}
 	if k.seal == nil && len(k.list.Files) > 0 {
-		var paths []string
-		for _, f := range k.list.Files {
-			paths = append(paths, f.Path)
-		}
+		paths := value.Convert(k.list.Files, func(f *files.File) string { return f.Path })
 		k.Out.Announce("the plan is not sealed, so its files were not verified to be the reviewed ones (" + render.SomeOf(paths) + "); run `tfreplan seal` after planning")
 	}
 	return nil
@@ -159,10 +156,7 @@ func (k *keeper) settle(ctx context.Context, check *checked, swapped []planfile.
 }
 
 func (k *keeper) refuse(findings []files.Finding) *stop {
-	var differences []report.Difference
-	for _, f := range findings {
-		differences = append(differences, f.Difference)
-	}
+	differences := value.Convert(findings, func(f files.Finding) report.Difference { return f.Difference })
 	stop := k.drifted(differences)
 	stop.advice = advice.Files(differences, k.mend && !k.mayPlan())
 	return stop

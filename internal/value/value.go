@@ -254,3 +254,12 @@ func Names[V any](all ...map[string]V) (keys []string) {
 	slices.Sort(keys)
 	return slices.Compact(keys)
 }
+
+// Convert returns what a function makes of each element of a slice.
+func Convert[A, B any](all []A, convert func(A) B) []B {
+	converted := make([]B, len(all))
+	for i, a := range all {
+		converted[i] = convert(a)
+	}
+	return converted
+}

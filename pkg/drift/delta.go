@@ -70,10 +70,7 @@ func (p plans) rotations() (written, logins rotation) {
 }
 
 func newRotation(all []credential.Rotation) rotation {
-	var reversed []credential.Rotation
-	for _, r := range all {
-		reversed = append(reversed, credential.Rotation{Old: r.New, New: r.Old})
-	}
+	reversed := value.Convert(all, func(r credential.Rotation) credential.Rotation { return credential.Rotation{Old: r.New, New: r.Old} })
 	return rotation{all, credential.Exchanger(all), credential.Exchanger(reversed)}
 }
 

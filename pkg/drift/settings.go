@@ -216,9 +216,5 @@ func database(connection string) value.Value {
 	if !settings.Has("dbname") { // then it is the database that is named after the user
 		settings["dbname"] = settings["user"]
 	}
-	var location value.List
-	for _, name := range []string{"host", "hostaddr", "port", "dbname", "service"} {
-		location = append(location, strings.Join(settings[name], ","))
-	}
-	return location
+	return value.Convert([]string{"host", "hostaddr", "port", "dbname", "service"}, func(name string) value.Value { return strings.Join(settings[name], ",") })
 }

@@ -99,7 +99,6 @@ const (
 
 // format writes a value on one line.
 func format(v value.Value) string {
-	var parts []string
 	switch v := v.(type) {
 	case nil:
 		return "null"
@@ -110,14 +109,9 @@ func format(v value.Value) string {
 	case string:
 		return strconv.Quote(v)
 	case value.List:
-		for _, element := range v {
-			parts = append(parts, format(element))
-		}
-		return "[" + strings.Join(parts, ", ") + "]"
+		return "[" + strings.Join(value.Convert(v, format), ", ") + "]"
 	case value.Object:
-		for _, key := range value.Keys(v) {
-			parts = append(parts, strconv.Quote(key)+" = "+format(v[key]))
-		}
+		parts := value.Convert(value.Keys(v), func(key string) string { return strconv.Quote(key) + " = " + format(v[key]) })
 		return "{" + strings.Join(parts, ", ") + "}"
 	default:
 		return fmt.Sprint(v)

@@ -139,11 +139,7 @@ func sample(t cty.Type) string {
 		}
 		return withType(cty.ObjectVal(attributes))
 	case t.IsTupleType():
-		var elements []cty.Value
-		for _, of := range t.TupleElementTypes() {
-			elements = append(elements, cty.NullVal(of))
-		}
-		return withType(cty.TupleVal(elements))
+		return withType(cty.TupleVal(value.Convert(t.TupleElementTypes(), cty.NullVal)))
 	default:
 		return "null"
 	}

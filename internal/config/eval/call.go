@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 func (s scope) call(e *hclsyntax.FunctionCallExpr) *Term {
@@ -99,7 +101,7 @@ func (w *World) compute(name string, args []*Term) *Term {
 		if name == "yamldecode" && len(args) == 1 && yamlAlias.MatchString(args[0].text()) {
 			return nil
 		}
-		switch v, ok := run(&hclsyntax.FunctionCallExpr{Name: name, Args: mapAll(args, literalOf)}); {
+		switch v, ok := run(&hclsyntax.FunctionCallExpr{Name: name, Args: value.Convert(args, literalOf)}); {
 		case ok && v.IsWhollyKnown():
 			return constant(v)
 		case !ok && !slices.ContainsFunc(args, func(arg *Term) bool { return arg.kind != scalar || arg.isNull() }):

@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 // maxChoices is how deeply choices may nest before one becomes a plain formula. Taking an
@@ -23,7 +25,7 @@ func undecided(k kind, decider, inside *Term) *Term {
 
 // with returns an object of the same keys, or a list, with each element replaced.
 func (t *Term) with(replace func(*Term) *Term) *Term {
-	c := content{kind: list, keys: t.keys, parts: mapAll(t.elements(), replace)}
+	c := content{kind: list, keys: t.keys, parts: value.Convert(t.elements(), replace)}
 	if t.kind == object {
 		c.kind = object
 	}
@@ -50,7 +52,7 @@ func (t *Term) element(key string) *Term {
 
 // elements returns those of a collection.
 func (t *Term) elements() []*Term {
-	return mapAll(t.parts, func(part *Term) *Term { return part.because(t.from) })
+	return value.Convert(t.parts, func(part *Term) *Term { return part.because(t.from) })
 }
 
 // outline returns what decides how many elements a collection has, and under which keys or positions.
@@ -65,7 +67,7 @@ func (t *Term) outline() *Term {
 		case manyList, manyMap:
 			return unknown("outline", t.parts[0])
 		}
-		c := content{kind: list, parts: append([]*Term{number(len(t.parts))}, mapAll(t.keys, text)...)}
+		c := content{kind: list, parts: append([]*Term{number(len(t.parts))}, value.Convert(t.keys, text)...)}
 		if t.source != nil {
 			keysOnly := *t.source
 			keysOnly.KeysOnly, c.source = true, &keysOnly

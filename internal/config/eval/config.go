@@ -147,11 +147,3 @@ func (m *module) source(localName string) string {
 	}
 	return strings.Join(parts[len(parts)-2:], "/")
 }
-
-func mapAll[A, B any](all []A, convert func(A) B) []B {
-	converted := make([]B, len(all))
-	for i, a := range all {
-		converted[i] = convert(a)
-	}
-	return converted
-}

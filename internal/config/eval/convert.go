@@ -2,13 +2,12 @@ package eval
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/zclconf/go-cty/cty"
 
 	"github.com/tfreplan/tfreplan/internal/config"
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 // typed converts the value of a variable or an output to the type that its block declares.
@@ -35,7 +34,7 @@ func (w *World) convert(t *Term, want cty.Type, defaults *typeexpr.Defaults) *Te
 	case t.size > budget || !t.kind.isCollection() || want.IsPrimitiveType() || want.IsTupleType():
 		return unknown("as "+want.GoString(), t)
 	case want.IsObjectType():
-		return objectTerm(slices.Collect(maps.Keys(want.AttributeTypes())), func(name string) *Term {
+		return objectTerm(value.Names(want.AttributeTypes()), func(name string) *Term {
 			given := t.attribute(name)
 			if fallback, has := defaults.DefaultValues[name]; has && given.isNull() {
 				given = constant(fallback).because(given)

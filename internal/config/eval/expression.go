@@ -3,12 +3,12 @@ package eval
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 // maxDepth keeps the stack from overflowing. It is far above what the largest public modules take.
@@ -68,7 +68,7 @@ func (s scope) eval(e expression) *Term {
 			return s.eval(e.Parts[0])
 		}
 		parts := s.evalAll(e.Parts)
-		return s.operate("template", &hclsyntax.TemplateExpr{Parts: mapAll(parts, literalOf)}, parts...)
+		return s.operate("template", &hclsyntax.TemplateExpr{Parts: value.Convert(parts, literalOf)}, parts...)
 	case *hclsyntax.TemplateJoinExpr:
 		parts := s.eval(e.Tuple)
 		return s.operate("join template", &hclsyntax.TemplateJoinExpr{Tuple: literalOf(parts)}, parts)
@@ -78,7 +78,7 @@ func (s scope) eval(e expression) *Term {
 	}
 }
 
-func (s scope) evalAll(expressions []expression) []*Term { return mapAll(expressions, s.eval) }
+func (s scope) evalAll(expressions []expression) []*Term { return value.Convert(expressions, s.eval) }
 
 // operate has HCL compute an operator or a template, which e applies to the values of the operands.
 func (w *World) operate(op string, e expression, operands ...*Term) *Term {
@@ -165,7 +165,7 @@ func gather(keys, values []*Term, combine func([]*Term) *Term) *Term {
 		}
 		byKey[name.AsString()] = append(byKey[name.AsString()], values[i])
 	}
-	return objectTerm(slices.Collect(maps.Keys(byKey)), func(name string) *Term { return combine(byKey[name]) })
+	return objectTerm(value.Names(byKey), func(name string) *Term { return combine(byKey[name]) })
 }
 
 // shared evaluates an expression once for a module instance, if all instances of its block and all turns of

@@ -51,7 +51,7 @@ func (f *FileCall) Name() string {
 	if slices.ContainsFunc(parts, func(part *Term) bool { _, known := part.as(cty.String); return !known }) {
 		return ""
 	}
-	return path.Join(mapAll(parts, (*Term).text)...)
+	return path.Join(value.Convert(parts, (*Term).text)...)
 }
 
 // Arguments returns the call's arguments.
@@ -96,7 +96,7 @@ func (f *FileCall) Record(byCall map[string]string, results map[string]bool) Rec
 
 // Hash returns what Terraform records the call under, unless an argument is a collection.
 func (f *FileCall) Hash() string {
-	return hashOf(f.Function + "|" + strings.Join(mapAll(f.arguments.parts, func(part *Term) string { return part.cty().GoString() }), "|"))
+	return hashOf(f.Function + "|" + strings.Join(value.Convert(f.arguments.parts, func(part *Term) string { return part.cty().GoString() }), "|"))
 }
 
 func hashOf(text string) string {
@@ -207,7 +207,7 @@ func fileSet(dir, pattern string) *Term {
 	} else if len(matches) == 0 {
 		return constant(cty.SetValEmpty(cty.String))
 	}
-	return constant(cty.SetVal(mapAll(matches, func(match string) cty.Value { return cty.StringVal(path.Join(base, match)) })))
+	return constant(cty.SetVal(value.Convert(matches, func(match string) cty.Value { return cty.StringVal(path.Join(base, match)) })))
 }
 
 // Unplanned returns the calls of file functions behind a known part of a term that a planned value does not
@@ -290,7 +290,7 @@ func (t *Term) Texts() (texts []string) {
 		if seen[t.content] = true; t.isText() {
 			texts = append(texts, t.text())
 		} else if t.op == "template" {
-			texts = append(texts, strings.Join(mapAll(t.parts, func(part *Term) string { return cmp.Or(part.text(), " ") }), ""))
+			texts = append(texts, strings.Join(value.Convert(t.parts, func(part *Term) string { return cmp.Or(part.text(), " ") }), ""))
 		}
 		for _, part := range t.parts {
 			if t.op != "template" || !part.known {

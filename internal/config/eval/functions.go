@@ -17,6 +17,8 @@ import (
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 // library holds the functions that give just what they give in Terraform, errors included, since try
@@ -56,7 +58,7 @@ var library = &hcl.EvalContext{Functions: map[string]function.Function{
 // define makes one of the functions that Terraform has and no library does.
 func define(call func(args []cty.Value) (cty.Value, error), returns cty.Type, takes ...cty.Type) function.Function {
 	return function.New(&function.Spec{
-		Params: mapAll(takes, func(t cty.Type) function.Parameter { return function.Parameter{Type: t} }),
+		Params: value.Convert(takes, func(t cty.Type) function.Parameter { return function.Parameter{Type: t} }),
 		Type:   function.StaticReturnType(returns),
 		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return call(args) },
 	})

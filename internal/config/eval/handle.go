@@ -1,9 +1,10 @@
 package eval
 
 import (
-	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/tfreplan/tfreplan/internal/value"
 )
 
 // handle answers the functions that only pick or move the elements of collections, which then need not be known.
@@ -70,7 +71,7 @@ func (w *World) handle(name string, args []*Term) *Term {
 }
 
 func (w *World) merge(args []*Term) *Term {
-	outlines, elements := group(mapAll(args, (*Term).outline)...), map[string]*Term{}
+	outlines, elements := group(value.Convert(args, (*Term).outline)...), map[string]*Term{}
 	for _, arg := range args {
 		if arg.kind != object && !arg.isNull() || !w.affordSteps(len(arg.keys)) {
 			w.mayFail(outlines)
@@ -80,14 +81,14 @@ func (w *World) merge(args []*Term) *Term {
 			elements[key] = arg.parts[i].because(arg.from)
 		}
 	}
-	return objectTerm(slices.Collect(maps.Keys(elements)), func(key string) *Term { return elements[key] }).because(outlines)
+	return objectTerm(value.Names(elements), func(key string) *Term { return elements[key] }).because(outlines)
 }
 
 func (w *World) concat(args []*Term) *Term {
-	outlines, elements := group(mapAll(args, (*Term).outline)...), []*Term{}
+	outlines, elements := group(value.Convert(args, (*Term).outline)...), []*Term{}
 	for _, arg := range args {
 		if !arg.kind.isSequence() || !w.affordSteps(len(arg.parts)) {
-			return undecided(manyList, w.mayFail(outlines), choose(outlines, group(mapAll(args, (*Term).anyElement)...)))
+			return undecided(manyList, w.mayFail(outlines), choose(outlines, group(value.Convert(args, (*Term).anyElement)...)))
 		}
 		elements = append(elements, arg.elements()...)
 	}
@@ -140,6 +141,6 @@ func (w *World) firstFilled(name string, args []*Term) *Term {
 	case len(options) == 1 && !options[0].kind.isUnknown():
 		return options[0].because(skipped...)
 	}
-	outlines := mapAll(options, (*Term).outline)
+	outlines := value.Convert(options, (*Term).outline)
 	return choose(w.mayFail(group(text(name), group(outlines...))), group(options...)).because(skipped...)
 }

@@ -225,7 +225,7 @@ func (m *instance) instances(block string, keys []string, one func(address.Part)
 	case by.kind == object:
 		keys = by.keys
 	case by.kind.isSequence() && by.known:
-		keys = mapAll(by.parts, func(element *Term) string { return value.Text(element.Value()) })
+		keys = value.Convert(by.parts, func(element *Term) string { return value.Text(element.Value()) })
 	default:
 		known = false
 	}

@@ -50,7 +50,7 @@ func argumentIn(block config.Block, name string) expression {
 	if dynamic == nil {
 		return expressionOf(part)
 	}
-	all := mapAll(config.List(part), expressionOf)
+	all := value.Convert(config.List(part), expressionOf)
 	for _, one := range dynamic {
 		pair := expressionOf(config.Block{"key": "${key}", "value": "${value}"})
 		pairs := &hclsyntax.ForExpr{KeyVar: "key", ValVar: "value", CollExpr: expressionOf(value.At(one, "for_each")), ValExpr: pair}
@@ -72,7 +72,7 @@ func expressionOf(part any) expression {
 	case json.RawMessage:
 		return bare(string(part))
 	case []any:
-		return &hclsyntax.TupleConsExpr{Exprs: mapAll(part, expressionOf)}
+		return &hclsyntax.TupleConsExpr{Exprs: value.Convert(part, expressionOf)}
 	case config.Block:
 		object, dynamic := &hclsyntax.ObjectConsExpr{}, config.Dynamic(part)
 		for _, name := range value.Keys(part, dynamic) {

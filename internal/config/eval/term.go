@@ -100,7 +100,7 @@ func group(parts ...*Term) *Term { return build(content{kind: list, parts: parts
 // objectTerm returns the object that has an element under each of some keys.
 func objectTerm(keys []string, element func(key string) *Term) *Term {
 	keys = slices.Compact(slices.Sorted(slices.Values(keys)))
-	return build(content{kind: object, keys: keys, parts: mapAll(keys, element)})
+	return build(content{kind: object, keys: keys, parts: value.Convert(keys, element)})
 }
 
 // unknown returns the formula for an operation on some operands.
@@ -229,7 +229,7 @@ func (t *Term) cty() cty.Value {
 	} else if t.value != cty.NilVal {
 		return t.value
 	}
-	elements, attributes := mapAll(t.parts, (*Term).cty), map[string]cty.Value{}
+	elements, attributes := value.Convert(t.parts, (*Term).cty), map[string]cty.Value{}
 	for i, key := range t.keys {
 		attributes[key] = elements[i]
 	}
@@ -277,7 +277,7 @@ func (t *Term) Value() value.Value {
 		}
 		return attributes
 	case t.kind.isSequence():
-		return mapAll(t.parts, (*Term).Value)
+		return value.Convert(t.parts, (*Term).Value)
 	case t.isNull():
 		return nil
 	case t.value.Type() == cty.String:
