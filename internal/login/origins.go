@@ -70,6 +70,18 @@ func (p *Survey) SourcesOfStep(change planfile.Change) []*eval.Source {
 	return slices.Concat(p.SourcesOf(change)(nil), p.SourcesOfProvisioners(change))
 }
 
+// MayUse returns the pending changes of each block that a wanted source can reach. It evaluates a block once, however many instances that has.
+func (p *Survey) MayUse(isWanted func(*eval.Source) bool) []planfile.Change {
+	reached := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(p.Pending()), func(step planfile.Change) bool {
+		block := BlockOf(step.Address)
+		if _, known := reached[block]; !known {
+			reached[block] = slices.ContainsFunc(p.SourcesOfStep(planfile.Change{Address: block, Type: step.Type, Action: planfile.Create}), isWanted)
+		}
+		return !reached[block]
+	})
+}
+
 // SourcesOfProvisioners returns what can reach the provisioners of a step. One that runs at destroy time can refer only to its own object.
 func (p *Survey) SourcesOfProvisioners(change planfile.Change) []*eval.Source {
 	if !change.Action.Creates() {

@@ -21,6 +21,7 @@ const (
 
 // Watch calls exhausted, once, when little memory is left. The process then has to end.
 func Watch(exhausted func()) {
+	debug.SetGCPercent(50) // a plan's values stay alive to the end, and by default the heap would grow to twice their size
 	// Past half of the total, the collector would take nearly all of the time to win the rest.
 	total := min(room(), 2*Limit)
 	debug.SetMemoryLimit(min(max(small, total*2/3), debug.SetMemoryLimit(-1)))

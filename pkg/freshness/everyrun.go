@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/credential"
 	"github.com/tfreplan/tfreplan/internal/provider"
@@ -46,7 +47,7 @@ func (d *decision) warn(what, cure string, others ...eval.Inputs) {
 	isExposed := func(source *eval.Source) bool {
 		return source.Kind == eval.PlanTime || !value.Equal(value.At(others[0].Objects[source.Address], source.Path...), value.At(own.Objects[source.Address], source.Path...))
 	}
-	exposed := slices.DeleteFunc(slices.Clone(d.survey.Pending()), func(step planfile.Change) bool { return !slices.ContainsFunc(d.survey.SourcesOfStep(step), isExposed) })
+	exposed := d.survey.MayUse(isExposed)
 	places := d.places(d.survey.World(), exposed)
 	for _, inputs := range others {
 		theirs := d.places(d.survey.Config.World(inputs), exposed)
@@ -131,7 +132,7 @@ func (d *decision) withOtherSessions() (inputs eval.Inputs, first string) {
 	// Another data source, such as a policy document, may repeat the ARN.
 	inputs, sessions := eval.InputsOf(d.plan), regexp.MustCompile(strings.Join(renamed, "|"))
 	for addr, result := range inputs.Objects {
-		if strings.Contains(addr, "data.") {
+		if address.Parse(addr).IsData() {
 			inputs.Objects[addr] = value.MapText(result, func(text string) string { return sessions.ReplaceAllString(text, "${0}-again") })
 		}
 	}

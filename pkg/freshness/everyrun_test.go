@@ -84,3 +84,13 @@ func TestAPlanWithNoChangesGetsNoAdvice(t *testing.T) {
 		}
 	}
 }
+
+func TestAWarningNamesOnlyTheInstancesThatDiffer(t *testing.T) {
+	plan := &planfile.Plan{
+		Created: noon, Changes: []planfile.Change{change(`aws_vpc.a["fixed"]`, planfile.Create), change(`aws_vpc.a["timed"]`, planfile.Create)},
+		Modules: fixture.Modules("", "resource \"aws_vpc\" \"a\" {\nfor_each = { fixed = \"x\", timed = plantimestamp() }\nname = each.value\n}"),
+	}
+	if got := freshness.Decide(plan, freshness.Options{Now: noon}).Warnings; len(got) != 1 || !strings.Contains(got[0], `reaches aws_vpc.a["timed"].name. `) {
+		t.Errorf("got %q", got)
+	}
+}
