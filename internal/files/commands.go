@@ -14,8 +14,8 @@ import (
 
 var (
 	// commandWord matches a word of a shell command. Before it may stand what overwrites that
-	// file, or what only appends to it or removes it.
-	commandWord = regexp.MustCompile(`(?:(>>\s*|\b(?:tee\s+-a|touch|rm(?:\s+-\w+)*)\s+)|(>\s*|(?:\btee|\s-o|--output|\bzip(?:\s+-\w+)*)\s+))?` +
+	// file, or what only appends to it or removes it. The -o of unzip and rsync names no output.
+	commandWord = regexp.MustCompile(`(?:\b(?:unzip|rsync)(?:\s+-\w+)*\s+|(>>\s*|\b(?:tee\s+-a|touch|rm(?:\s+-\w+)*)\s+)|(>\s*|(?:\btee|\s-o|--output|\bzip(?:\s+-\w+)*)\s+))?` +
 		`(?:"([^"\n]*)"|'([^'\n]*)'|((?:\\ |[^\s"'` + "`" + `;&|()<>=,@])+))`)
 	// unknownStart matches a directory that only the shell or format knows, as in $DIR/run.sh, $(pwd)/run.sh and %s/run.sh.
 	unknownStart = regexp.MustCompile(`^([^/]*[$%][^/]*)?/`)

@@ -56,7 +56,8 @@ func addresses(findings []files.Finding) (names string) {
 }
 
 func TestWhichFilesCount(t *testing.T) {
-	c := checkout(t, "a.sh", "", "dir/b c.sh", "", "log", "", "key", "", "kubeconfig", "", "terraform.tfstate", "", "../shared.yaml", "", "../../outside", "", "outer.tpl", `${file("a.sh")}`)
+	c := checkout(t, "a.sh", "", "dir/b c.sh", "", "log", "", "key", "", "kubeconfig", "", "terraform.tfstate", "", "../shared.yaml", "", "../../outside", "", "outer.tpl", `${file("a.sh")}`,
+		"kubeconfig_prod", "clusters:\n- name: prod\n", "kubeconfig-setup.sh", "cat >x <<END\nclusters:\n- name: prod\nEND\n")
 	command := func(text string) string { return fmt.Sprintf("provisioner \"local-exec\" { command = %q }", text) }
 	for _, row := range []struct{ body, planned, want string }{
 		{command("sh ./a.sh ${x_y.other.id} >>log"), `{}`, "a.sh"},
@@ -66,11 +67,13 @@ func TestWhichFilesCount(t *testing.T) {
 		{`provisioner "local-exec" { command = format("sh %s/a.sh %s", path.module, x_y.other.id) }`, `{}`, "a.sh"},
 		{`tags = { Name = "key" }`, `{"tags": {"Name": "key"}}`, ""},
 		{command(`sh -c 'kubectl --kubeconfig=kubeconfig apply -f ../shared.yaml'`), `{}`, "../shared.yaml"},
+		{command(`KUBECONFIG=kubeconfig_prod sh kubeconfig-setup.sh`), `{}`, "kubeconfig-setup.sh"},
+		{command(`unzip -q -o key && rsync -o a.sh host: && curl -o log`), `{}`, "a.sh key"},
 		{command("cat terraform.tfstate ../../outside ${path.cwd}/a.sh"), `{}`, "a.sh"},
 		{command("true") + "\nconnection { private_key = file(\"key\") }", `{}`, ""},
 		{`source = "a.sh"`, `{"source": "a.sh", "id": "log"}`, "a.sh"},
 		{`text = templatefile("outer.tpl", {})`, `{"text": "?"}`, "a.sh outer.tpl"},
-		{`sums = [for name in fileset(path.module, "./**/*.sh") : filemd5(abspath(name))]`, `{"sums": "?"}`, "**/*.sh a.sh dir/b c.sh"},
+		{`sums = [for name in fileset(path.module, "./**/*.sh") : filemd5(abspath(name))]`, `{"sums": "?"}`, "**/*.sh a.sh dir/b c.sh kubeconfig-setup.sh"},
 	} {
 		var got []string
 		for _, f := range files.Find(creating(row.body, row.planned), c, allPending).Files {

@@ -26,6 +26,8 @@ import (
 	"strings"
 	"sync"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/drift"
@@ -235,7 +237,7 @@ func (l *List) findLogins() map[string]bool {
 // addNamed lists what an argument or a command names, if that is a file, an archive or a chart.
 func (l *List) addNamed(step planfile.Change, name string) {
 	switch mode := stat(l.Resolve(name)); {
-	case l.archives[cmp.Or(l.relative(name), name)] != nil, mode.IsRegular() && !l.logins()[l.relative(name)] && !strings.HasPrefix(filepath.Base(name), "kubeconfig"):
+	case l.archives[cmp.Or(l.relative(name), name)] != nil, mode.IsRegular() && !l.logins()[l.relative(name)] && !l.isKubeconfig(name):
 		l.add(step.Address, name, Plain)
 	case mode.IsDir() && stat(filepath.Join(l.Resolve(name), chartFile)).IsRegular():
 		if f := l.add(step.Address, name, Chart); f != nil {
@@ -243,6 +245,16 @@ func (l *List) addNamed(step planfile.Change, name string) {
 			l.doubtVersion(step, f)
 		}
 	}
+}
+
+// isKubeconfig reports whether a file is named as one and lists clusters. A script such as kubeconfig-setup.sh is none.
+func (l *List) isKubeconfig(name string) bool {
+	var file struct{ Clusters []struct{} }
+	if strings.HasPrefix(filepath.Base(name), "kubeconfig") {
+		text, _ := l.Read(name)
+		_ = yaml.Unmarshal(text, &file) // what cannot be read lists none
+	}
+	return len(file.Clusters) > 0
 }
 
 // terraformsOwn matches the names of states and plans, which change by themselves.
