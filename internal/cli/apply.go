@@ -7,7 +7,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -59,7 +58,6 @@ Exit codes:
 
 // apply runs the command from start to end. Whatever goes wrong, it delivers a result.
 func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
-	started := time.Now().UTC().Truncate(time.Second)
 	usage = cmp.Or(usage, a.readSettings(cmd), a.settings.checkDecision())
 	planPath, err := planArgument(args)
 	usage = cmp.Or(usage, err)
@@ -83,7 +81,7 @@ func (a *app) apply(cmd *cobra.Command, args []string, usage error) {
 		result = report.New()
 		result.Summary = run.Sentence(err) + " Nothing was changed."
 	}
-	result.Started, result.Directory = started, ci.Directory(os.Getenv, config.Dir)
+	result.Started, result.Directory = a.started, ci.Directory(os.Getenv, config.Dir)
 	result.Advice = append(result.Advice, adviseCommands(result, isUnit(config))...)
 	if host != nil {
 		host.Describe(step, result)

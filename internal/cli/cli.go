@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -35,6 +36,7 @@ const usualCommand = "To apply a saved plan, run `tfreplan apply [FLAGS] PLAN`. 
 
 // app is one invocation.
 type app struct {
+	started        time.Time
 	stdout, stderr io.Writer
 	scrubber       *secret.Scrubber
 	out            *render.Writer
@@ -107,7 +109,7 @@ func helperExit(err error) int {
 }
 
 func newApp(stdout, stderr io.Writer) *app {
-	a := &app{stdout: stdout, stderr: stderr, scrubber: &secret.Scrubber{}, outcome: report.Applied}
+	a := &app{started: time.Now().UTC().Truncate(time.Second), stdout: stdout, stderr: stderr, scrubber: &secret.Scrubber{}, outcome: report.Applied}
 	a.out = render.NewWriter(stdout, a.scrubber)
 	return a
 }
@@ -225,7 +227,7 @@ func (a *app) untilStopped(ctx context.Context, execute func() int) int {
 // abandon gives the result of a command that will not give its own.
 func (a *app) abandon(outcome report.Outcome, summary string) int {
 	result := report.New()
-	result.Outcome, result.Summary, result.Directory = outcome, summary, ci.Directory(os.Getenv, a.settings.dir)
+	result.Outcome, result.Summary, result.Started, result.Directory = outcome, summary, a.started, ci.Directory(os.Getenv, a.settings.dir)
 	a.writeResultFiles(result)
 	render.NewWriter(a.stderr, a.scrubber).Announce(string(outcome) + ". " + summary) // a.out may be the one that is blocked
 	return exitCodes[outcome]
