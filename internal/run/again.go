@@ -9,14 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tfreplan/tfreplan/internal/address"
 	"github.com/tfreplan/tfreplan/internal/applylog"
-	"github.com/tfreplan/tfreplan/internal/config/eval"
-	"github.com/tfreplan/tfreplan/internal/credential"
 	"github.com/tfreplan/tfreplan/internal/ledger"
 	"github.com/tfreplan/tfreplan/internal/login"
 	"github.com/tfreplan/tfreplan/internal/provider"
-	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
 
@@ -69,79 +65,7 @@ func whyItEnds(j *job, this *round) string {
 			return fmt.Sprintf("%s has not run, and %s cannot run it without its trigger, the step of %s, which is done.", e.Address, j.approved.Tool, trigger)
 		}
 	}
-	return sharedValue(j, madeInEachApply)
-}
-
-// madeInEachApply reports whether a source gives another value in another apply. A login may.
-func madeInEachApply(j *job, source *eval.Source) bool {
-	instance := address.Parse(source.Address)
-	return source.MakesAnew(j.Checkout.Read) || strings.HasPrefix(instance.Resource.Name, "ephemeral.") && !credential.IsIssuer(instance.Type())
-}
-
-// givenToEachRun reports whether a source is an ephemeral variable, which a later run is given anew.
-func givenToEachRun(j *job, source *eval.Source) bool {
-	return source.Kind == eval.Variable && j.approved.Variables[strings.TrimPrefix(source.Address, "var.")].Ephemeral
-}
-
-// sharedValue finds a value that is made anew and that reaches both a finished step and pending work,
-// which would then disagree: a database and its Secret would get two passwords. It returns a sentence, or "".
-func sharedValue(j *job, isAnew func(*job, *eval.Source) bool) string {
-	finished := map[*eval.Source]string{}
-	for _, step := range j.survey.Pending() {
-		if slices.ContainsFunc(j.ledger.At(step.Address), func(e ledger.Entry) bool { return e.Done && !e.Removes() }) {
-			for _, source := range j.survey.SourcesOfStep(step) {
-				if isAnew(j, source) {
-					finished[source] = cmp.Or(finished[source], step.Address)
-				}
-			}
-		}
-	}
-	if len(finished) == 0 {
-		return ""
-	}
-	left, stop := j.rest()
-	if stop != nil {
-		return stop.reason
-	}
-	var found []string
-	note := func(step planfile.Change, path value.Path, sources []*eval.Source) {
-		for _, source := range sources {
-			for other, done := range finished {
-				if isSame(source, other) && !j.Drift.Ignores(step.Address, path) {
-					found = append(found, fmt.Sprintf("%s gives another value in each apply. %s has the first one, and %s, which is not done, would get another. "+
-						"(Where that does no harm, as with a time in a tag, pass --ignore %s from the start.)",
-						source.Address, done, step.Address, applylog.ShellQuote(strings.TrimSuffix(step.Address+":"+value.FormatPath(path), ":"))))
-				}
-			}
-		}
-	}
-	for _, step := range slices.Concat(left.survey.Pending(), left.Outputs) {
-		sourcesOf := left.survey.SourcesOf(step)
-		if step.After != nil && len(j.ledger.At(step.Address)) > 0 || strings.HasPrefix(step.Address, "output.") && step.Action != planfile.NoOp {
-			value.Leaves(step.After, func(path value.Path, _ value.Value) { note(step, path, sourcesOf(path)) })
-		}
-		note(step, value.Path{"provisioner"}, left.survey.SourcesOfProvisioners(step))
-	}
-	if err := cmp.Or(j.survey.Err(), left.survey.Err()); err != nil {
-		return "It is not known whether a finished step shares a value with the rest: " + err.Error() + "."
-	} else if len(found) > 0 {
-		return slices.Min(found)
-	}
-	return ""
-}
-
-// isSame reports whether two sources may be one value. Calls of templatefile are told apart only by their file.
-func isSame(a, b *eval.Source) bool {
-	switch {
-	case a.Kind != b.Kind:
-		return false
-	case a.Kind == eval.MadeAnew:
-		return a.Address == b.Address && slices.Equal(a.Path, b.Path)
-	case a.Kind == eval.File:
-		return a.File.Name() == b.File.Name()
-	default:
-		return a.Reaches(b.Address, nil) || b.Reaches(a.Address, nil)
-	}
+	return sharedValue(j, j.madeInEachApply)
 }
 
 // whyNotAgain returns why this run makes no further round, or "".

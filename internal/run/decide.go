@@ -1,7 +1,6 @@
 package run
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/tfreplan/tfreplan/internal/advice"
 	"github.com/tfreplan/tfreplan/internal/ledger"
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/drift"
 	"github.com/tfreplan/tfreplan/pkg/freshness"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
@@ -20,13 +20,16 @@ import (
 // It uses the Freshness, Drift, Renew and Getenv of the options.
 func Inspect(plan *planfile.Plan, opts Options) report.Inspection {
 	inspection := choosePath(plan, opts)
-	survey := opts.surveyOf(plan)
+	j := newJob(plan, opts)
 	inspection.Destroys = advice.Destroys(plan)
 	mayBeChecked := opts.Freshness.Policy == freshness.Always || opts.mayPlan() && slices.ContainsFunc(inspection.Plan.Pending, func(p report.Pending) bool { return p.Cluster })
-	if mayBeChecked && cmp.Or(opts.Drift.Check, drift.All) == drift.All {
-		inspection.Warnings = append(inspection.Warnings, advice.Latest(plan, survey)...)
+	if mayBeChecked && j.Drift.Check == drift.All {
+		inspection.Warnings = append(inspection.Warnings, advice.Latest(plan, j.survey)...)
 	}
-	for _, login := range survey.Logins() {
+	if warning := warnOfShared(j); warning != "" {
+		inspection.Warnings = append(inspection.Warnings, warning)
+	}
+	for _, login := range j.survey.Logins() {
 		if login.KeptAlive && !opts.Renew {
 			login.Login = report.Login{Provider: login.Provider, Reason: "--renew=false is set"}
 		}
@@ -114,10 +117,7 @@ func (p *preparer) decide(ctx context.Context) *stop {
 // take sets out on a path, and says so.
 func (p *preparer) take(path report.Path, reasons []report.Reason) {
 	p.checkDue, p.journal.Path, p.journal.Reasons = path == report.Replan, path, reasons
-	var texts []string
-	for _, reason := range reasons {
-		texts = append(texts, reason.Text)
-	}
+	texts := value.Convert(reasons, func(reason report.Reason) string { return reason.Text })
 	verb := "applying the saved plan"
 	if p.checkDue {
 		verb = "planning again"

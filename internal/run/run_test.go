@@ -237,11 +237,14 @@ func TestAValueThatIsMadeAnewEndsTheApprovalOnlyIfItIsShared(t *testing.T) {
 		w.more = sources + fmt.Sprintf("resource \"kubernetes_thing\" \"a\" { value = %s }\nresource \"kubernetes_thing\" \"b\" { value = %s }", c.finished, c.pending)
 		w.file, w.approved = w.plan(nil)
 		w.fault = func(n int, _ operation) fault { return map[int]fault{1: unauthorized}[n] }
-		result := w.apply(func(o *run.Options) {
-			if pattern, err := drift.ParsePattern(c.ignore); err == nil {
-				o.Drift.Ignore = []drift.Pattern{pattern}
-			}
-		})
+		var ignores drift.Options
+		if pattern, err := drift.ParsePattern(c.ignore); err == nil {
+			ignores.Ignore = []drift.Pattern{pattern}
+		}
+		if warnings := run.Inspect(w.approved, run.Options{Drift: ignores}).Warnings; strings.Contains(fmt.Sprint(warnings), "another value in each apply") != c.ends {
+			t.Errorf("%s: the reviewer is told %q", name, warnings)
+		}
+		result := w.apply(func(o *run.Options) { o.Drift.Ignore = ignores.Ignore })
 		if ended := strings.Contains(result.Summary, "another value in each apply"); ended != c.ends || (result.Outcome == report.Applied) == c.ends {
 			t.Errorf("%s: %s", name, result.Summary)
 		}

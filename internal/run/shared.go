@@ -1,0 +1,105 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tfreplan/tfreplan/internal/address"
+	"github.com/tfreplan/tfreplan/internal/applylog"
+	"github.com/tfreplan/tfreplan/internal/config/eval"
+	"github.com/tfreplan/tfreplan/internal/credential"
+	"github.com/tfreplan/tfreplan/internal/ledger"
+	"github.com/tfreplan/tfreplan/internal/login"
+	"github.com/tfreplan/tfreplan/internal/value"
+	"github.com/tfreplan/tfreplan/pkg/planfile"
+)
+
+// madeInEachApply reports whether a source gives another value in another apply. A login may.
+func (j *job) madeInEachApply(source *eval.Source) bool {
+	instance := address.Parse(source.Address)
+	return source.MakesAnew(j.Checkout.Read) || strings.HasPrefix(instance.Resource.Name, "ephemeral.") && !credential.IsIssuer(instance.Type())
+}
+
+// givenToEachRun reports whether a source is an ephemeral variable, which a later run is given anew.
+func (j *job) givenToEachRun(source *eval.Source) bool {
+	return source.Kind == eval.Variable && j.approved.Variables[strings.TrimPrefix(source.Address, "var.")].Ephemeral
+}
+
+// sharedValue finds a value that is made anew and that reaches both a finished step and pending work,
+// which would then disagree: a database and its Secret would get two passwords. It returns a sentence, or "".
+func sharedValue(j *job, isAnew func(*eval.Source) bool) string {
+	finished := slices.DeleteFunc(slices.Clone(j.survey.Pending()), func(step planfile.Change) bool {
+		return !slices.ContainsFunc(j.ledger.At(step.Address), func(e ledger.Entry) bool { return e.Done && !e.Removes() })
+	})
+	return findShared(j, finished, isAnew, "%s gives another value in each apply. %s has the first one, and %s, which is not done, would get another. "+
+		"(Where that does no harm, as with a time in a tag, pass --ignore %s from the start.)")
+}
+
+// warnOfShared says so before the approval, while there is still time for that --ignore. A reviewer may not have the templates, so they do not count.
+func warnOfShared(j *job) string {
+	isAnew := func(source *eval.Source) bool { return source.Kind != eval.File && j.madeInEachApply(source) }
+	return findShared(j, j.survey.MayUse(isAnew), isAnew, "%s gives another value in each apply, and reaches both %s and %s. If the apply fails between them, "+
+		"the rest needs a new plan. Where two values do no harm, as with a time in a tag, apply with --ignore %s.")
+}
+
+// findShared looks for a value that one of some steps shares with other pending work. wording takes its source, the two addresses and an --ignore.
+func findShared(j *job, steps []planfile.Change, isAnew func(*eval.Source) bool, wording string) string {
+	holders := map[string]map[*eval.Source]string{} // by groupOf
+	for _, step := range steps {
+		for _, source := range slices.DeleteFunc(j.survey.SourcesOfStep(step), func(source *eval.Source) bool { return !isAnew(source) }) {
+			if holders[groupOf(source)] == nil {
+				holders[groupOf(source)] = map[*eval.Source]string{}
+			}
+			holders[groupOf(source)][source] = cmp.Or(holders[groupOf(source)][source], step.Address)
+		}
+	}
+	if len(holders) == 0 {
+		return ""
+	}
+	left, stop := j.rest()
+	if stop != nil {
+		return stop.reason
+	}
+	var found []string
+	note := func(step planfile.Change, path value.Path, sources []*eval.Source) {
+		for _, source := range sources {
+			for other, holder := range holders[groupOf(source)] {
+				isSame := source.Kind != eval.Object || source.Reaches(other.Address, nil) || other.Reaches(source.Address, nil)
+				if holder != step.Address && isSame && !j.Drift.Ignores(step.Address, path) {
+					flag := strings.TrimSuffix(step.Address+":"+value.FormatPath(path), ":")
+					if len(path) > 0 && (path[0] == "tags" || path[0] == "labels") { // most objects of a stack get the same ones
+						flag = "*:" + value.FormatPath(path)
+					}
+					found = append(found, fmt.Sprintf(wording, source.Address, holder, step.Address, applylog.ShellQuote(flag)))
+				}
+			}
+		}
+	}
+	for _, step := range slices.Concat(left.survey.Pending(), left.Outputs) {
+		sourcesOf := left.survey.SourcesOf(step)
+		if step.After != nil && len(j.ledger.At(step.Address)) > 0 || strings.HasPrefix(step.Address, "output.") && step.Action != planfile.NoOp {
+			value.Leaves(step.After, func(path value.Path, _ value.Value) { note(step, path, sourcesOf(path)) })
+		}
+		note(step, value.Path{"provisioner"}, left.survey.SourcesOfProvisioners(step))
+	}
+	if err := cmp.Or(j.survey.Err(), left.survey.Err()); err != nil {
+		return "It is not known whether a finished step shares a value with the rest: " + err.Error() + "."
+	} else if len(found) > 0 {
+		return slices.Min(found)
+	}
+	return ""
+}
+
+// groupOf is equal for all sources that may be one value. Calls of templatefile are told apart only by their file.
+func groupOf(source *eval.Source) string {
+	switch source.Kind {
+	case eval.MadeAnew:
+		return fmt.Sprint(source.Address, source.Path)
+	case eval.File:
+		return source.Address + " " + source.File.Name()
+	default:
+		return login.BlockOf(source.Address)
+	}
+}
