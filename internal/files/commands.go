@@ -5,6 +5,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -13,12 +14,14 @@ import (
 )
 
 var (
-	// commandWord matches a word of a shell command. Before it may stand what overwrites that
-	// file, or what only appends to it or removes it. The -o of unzip and rsync names no output.
-	commandWord = regexp.MustCompile(`(?:\b(?:unzip|rsync)(?:\s+-\w+)*\s+|(>>\s*|\b(?:tee\s+-a|touch|rm(?:\s+-\w+)*)\s+)|(>\s*|(?:\btee|\s-o|--output|\bzip(?:\s+-\w+)*)\s+))?` +
+	// commandWord matches a word of a shell command. Before it may stand what overwrites that file, or what only appends to it or removes it.
+	commandWord = regexp.MustCompile(`(?:(>> *|\b(?:tee +-a|touch|rm(?: +-\w+)*) +)|(> *|(?:\btee|--output) +))?` +
 		`(?:"([^"\n]*)"|'([^'\n]*)'|((?:\\ |[^\s"'` + "`" + `;&|()<>=,@])+))`)
-	// unknownStart matches a directory that only the shell or format knows, as in $DIR/run.sh, $(pwd)/run.sh and %s/run.sh.
-	unknownStart = regexp.MustCompile(`^([^/]*[$%][^/]*)?/`)
+	// outputFlag matches a command up to its output file, which then counts as after ">". To other programs, such as unzip, -o means something else.
+	outputFlag = regexp.MustCompile(`(?m)(\b(?:curl|go build|g?cc|gpg|sort)\b(?:[^;&|\n]|\\\n)*? )-\w*o |(^|[;&|(]) *zip(?: +-\w+)* `)
+	changesDir = regexp.MustCompile(`\b(cd|pushd) `)
+	// unknownStart matches a directory that only the shell or format knows, as in $DIR/run.sh, $(pwd)/run.sh and %s/run.sh, and the slashes of file://run.sh.
+	unknownStart = regexp.MustCompile(`^(//?)?([^/]*[$%][^/]*/)?`)
 	// shellPattern matches a pattern that is more than a lone star, such as hooks/*.sh.
 	shellPattern = regexp.MustCompile(`^[\w./-]*(/\*|\*\.\w|\w\*)[\w.*/-]*$`)
 )
@@ -27,20 +30,24 @@ var (
 // words may be the one that the others are relative to, as with working_dir or "cd scripts && ./run.sh".
 func (l *List) addCommands(step planfile.Change, texts []string) {
 	words, dirs := map[string]bool{}, []string{"."}
-	for len(texts) > 0 {
-		text := texts[0]
-		texts, words[text], words[unknownStart.ReplaceAllString(text, "")] = texts[1:], true, true
-		for _, match := range commandWord.FindAllStringSubmatch(text, -1) {
+	isDir := func(name string) bool { return l.mayExist(name) && stat(l.Resolve(name)).IsDir() }
+	// What is taken for overwritten is left out of the seal. So that holds only in the root module, and not in quotes, which may be a message or run elsewhere.
+	own, moves := len(texts), slices.ContainsFunc(texts, func(text string) bool { return changesDir.MatchString(text) || text != "." && isDir(text) })
+	for i := 0; i < len(texts); i++ {
+		for _, part := range append(strings.Split(texts[i], ":"), texts[i]) { // as in docker run -v ./init.sql:/init.sql
+			words[part], words[unknownStart.ReplaceAllString(part, "")] = true, true
+		}
+		for _, match := range commandWord.FindAllStringSubmatch(outputFlag.ReplaceAllString(texts[i], "$1$2> "), -1) {
 			switch word := match[3] + match[4] + strings.ReplaceAll(match[5], `\ `, " "); {
 			case match[2] != "":
-				l.written[l.relative(word)] = true
+				l.written[l.relative(word)] = l.written[l.relative(word)] || i < own && !moves
 			case match[1] == "" && !words[word]:
 				texts = append(texts, word) // what is in quotes may be a command itself
 			}
 		}
 	}
 	for word := range words {
-		if l.mayExist(word) && stat(l.Resolve(word)).IsDir() {
+		if isDir(word) {
 			dirs = append(dirs, word)
 		}
 	}

@@ -57,18 +57,23 @@ func addresses(findings []files.Finding) (names string) {
 
 func TestWhichFilesCount(t *testing.T) {
 	c := checkout(t, "a.sh", "", "dir/b c.sh", "", "log", "", "key", "", "kubeconfig", "", "terraform.tfstate", "", "../shared.yaml", "", "../../outside", "", "outer.tpl", `${file("a.sh")}`,
-		"kubeconfig_prod", "clusters:\n- name: prod\n", "kubeconfig-setup.sh", "cat >x <<END\nclusters:\n- name: prod\nEND\n")
+		"kubeconfig_empty", "", "kubeconfig_prod", "clusters:\n- name: prod\n", "kubeconfig-setup.sh", "cat >x <<END\nclusters:\n- name: prod\nEND\n")
 	command := func(text string) string { return fmt.Sprintf("provisioner \"local-exec\" { command = %q }", text) }
 	for _, row := range []struct{ body, planned, want string }{
 		{command("sh ./a.sh ${x_y.other.id} >>log"), `{}`, "a.sh"},
-		{command(`cd dir && sh "b c.sh" | tee log; cat log`), `{}`, "dir/b c.sh"},
+		{command(`cd dir && sh "b c.sh"`), `{}`, "dir/b c.sh"},
+		{command(`sh a.sh | tee log; cat log`), `{}`, "a.sh"},
 		{command(`D=dir; sh "$D/b c.sh"; sh $(pwd)/a.sh; rm -f log; curl -o key`), `{}`, "a.sh dir/b c.sh"},
+		{command(`aws iam create-policy --policy-document file://key --zip-file fileb://$PWD/log && docker run -v ./a.sh:/a.sh x`), `{}`, "a.sh key log"},
+		{command(`echo "==> a.sh" && ./a.sh; ssh -o "ProxyCommand=./log %h" host 'cat > key' < key`), `{}`, "a.sh key log"},
+		{command("apt-get install zip\n./a.sh\nzip -r key x; curl -H 'a: b' \\\n -sSo log x; cat key log"), `{}`, "a.sh"},
+		{command(`cd dir && envsubst < ../a.sh > a.sh`), `{}`, "a.sh"},
 		{command(`sh dir/b\ c.sh && rm dir/b\ c.sh; for f in *.sh; do :; done; echo * * *`), `{}`, "*.sh dir/b c.sh"},
 		{`provisioner "local-exec" { command = format("sh %s/a.sh %s", path.module, x_y.other.id) }`, `{}`, "a.sh"},
 		{`tags = { Name = "key" }`, `{"tags": {"Name": "key"}}`, ""},
 		{command(`sh -c 'kubectl --kubeconfig=kubeconfig apply -f ../shared.yaml'`), `{}`, "../shared.yaml"},
-		{command(`KUBECONFIG=kubeconfig_prod sh kubeconfig-setup.sh`), `{}`, "kubeconfig-setup.sh"},
-		{command(`unzip -q -o key && rsync -o a.sh host: && curl -o log`), `{}`, "a.sh key"},
+		{command(`KUBECONFIG=kubeconfig_prod:kubeconfig_empty sh kubeconfig-setup.sh`), `{}`, "kubeconfig-setup.sh"},
+		{command(`unzip -d out -o key && rsync -o a.sh host: && curl -o log`), `{}`, "a.sh key"},
 		{command("cat terraform.tfstate ../../outside ${path.cwd}/a.sh"), `{}`, "a.sh"},
 		{command("true") + "\nconnection { private_key = file(\"key\") }", `{}`, ""},
 		{`source = "a.sh"`, `{"source": "a.sh", "id": "log"}`, "a.sh"},

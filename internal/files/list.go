@@ -247,14 +247,14 @@ func (l *List) addNamed(step planfile.Change, name string) {
 	}
 }
 
-// isKubeconfig reports whether a file is named as one and lists clusters. A script such as kubeconfig-setup.sh is none.
+// isKubeconfig reports whether a file is named as one, and lists clusters or is yet to be filled. A script such as kubeconfig-setup.sh is none.
 func (l *List) isKubeconfig(name string) bool {
-	var file struct{ Clusters []struct{} }
-	if strings.HasPrefix(filepath.Base(name), "kubeconfig") {
-		text, _ := l.Read(name)
-		_ = yaml.Unmarshal(text, &file) // what cannot be read lists none
+	if !strings.HasPrefix(filepath.Base(name), "kubeconfig") {
+		return false
 	}
-	return len(file.Clusters) > 0
+	var file struct{ Clusters yaml.Node }
+	text, _ := l.Read(name)
+	return yaml.Unmarshal(text, &file) == nil && (!file.Clusters.IsZero() || len(text) == 0 && filepath.Ext(name) == "")
 }
 
 // terraformsOwn matches the names of states and plans, which change by themselves.
