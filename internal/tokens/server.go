@@ -10,7 +10,8 @@
 //	12:13  The provider asks again. The server mints a token, and announces 12:26.
 //
 // An apply that ends before 12:13 mints nothing. A provider that asks sooner than it was told to has
-// had its token rejected, as when the session that signed it has ended, and gets a new one.
+// had its token rejected, as when the session that signed it has ended. That request fails whatever
+// the answer is, so the token is only announced as expired. If another request follows, that gets a new one.
 package tokens
 
 import (
@@ -76,9 +77,10 @@ type cache struct {
 	renewAt time.Time // zero for never
 	pause   time.Duration
 	warned  bool
-	// given is the last answer to each provider's process, and rejected is when a rejection last led to a mint.
-	given    map[int]reply
-	rejected time.Time
+	// given is the last answer to each provider's process, and replaced is when a rejection last led to a mint.
+	given      map[int]reply
+	isRejected bool
+	replaced   time.Time
 }
 
 // NewServer returns a server that is not yet listening.
@@ -106,11 +108,12 @@ func (s *Server) Token(ctx context.Context, request login.Request) (secret strin
 	}
 	switch now, last := s.Now(), c.given[request.Process]; {
 	case !c.renewAt.IsZero() && !now.Before(c.renewAt):
-		s.renew(ctx, c, issuer, request)
+		if s.renew(ctx, c, issuer, request); c.isRejected {
+			c.isRejected, c.replaced = false, s.Now()
+		}
 	// A cluster that does not know the role rejects each request, and no mint mends that.
-	case last.Token == c.token.Secret && now.Before(last.RenewAt) && now.Sub(c.rejected) > longestPause:
-		s.renew(ctx, c, issuer, request)
-		c.rejected = s.Now()
+	case last.Token == c.token.Secret && now.Before(last.RenewAt) && now.Sub(c.replaced) > longestPause:
+		c.isRejected, c.renewAt = true, now.Truncate(time.Second)
 	}
 	c.given[request.Process] = reply{Token: c.token.Secret, RenewAt: c.renewAt}
 	return c.token.Secret, c.renewAt, nil

@@ -91,10 +91,13 @@ func TestWhichTokenIsServed(t *testing.T) {
 			{"helm", 0, "own-helm 13m0s"}, {"kubernetes", 13*time.Minute - time.Second, "own-helm 13m0s"},
 		}, 0, 0},
 		"a provider that asks early was rejected": {&issuer{life: 15 * time.Minute}, []question{
-			{"helm", 0, "own-helm 13m0s"}, {"kubernetes", 0, "own-helm 13m0s"}, {"helm", 5 * time.Minute, "minted1 18m0s"}, {"kubernetes", 7 * time.Minute, "minted1 18m0s"},
+			{"helm", 0, "own-helm 13m0s"}, {"kubernetes", 0, "own-helm 13m0s"}, {"helm", 5 * time.Minute, "own-helm 5m0s"},
+			{"helm", 5 * time.Minute, "minted1 18m0s"}, {"kubernetes", 7 * time.Minute, "minted1 18m0s"},
 		}, 1, 0},
+		"a rejection that no request follows mints nothing": {&issuer{life: 15 * time.Minute}, []question{{"helm", 0, "own-helm 13m0s"}, {"helm", 0, "own-helm 0s"}}, 0, 0},
 		"rejections lead to one mint a minute": {&issuer{life: 15 * time.Minute}, []question{
-			{"helm", 0, "own-helm 13m0s"}, {"helm", 0, "minted1 13m0s"}, {"helm", time.Minute, "minted1 13m0s"}, {"helm", 2 * time.Minute, "minted2 15m0s"},
+			{"helm", 0, "own-helm 13m0s"}, {"helm", 0, "own-helm 0s"}, {"helm", 0, "minted1 13m0s"}, {"helm", time.Minute, "minted1 13m0s"},
+			{"helm", 2 * time.Minute, "minted1 2m0s"}, {"helm", 2 * time.Minute, "minted2 15m0s"},
 		}, 2, 0},
 		"one mint serves all who share the source, and nobody else": {&issuer{life: 15 * time.Minute}, []question{
 			{"helm", 13 * time.Minute, "minted1 26m0s"}, {"kubernetes", 14 * time.Minute, "minted1 26m0s"}, {"east", time.Minute, "own-east 13m0s"},

@@ -3,13 +3,16 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/tfreplan/tfreplan/internal/lab"
+	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
 // onCluster gives a group a cluster, and the demo's stack, which starts the AWS provider for every command.
@@ -73,23 +76,41 @@ func (b *bench) withAWS(role *lab.Role, s lab.Stack) error {
 	return nil
 }
 
-// rejected updates aws-auth beside 200 more objects, from a young plan whose token the cluster rejects.
+// rejected applies a young plan beside 200 more objects. Its first step kills the tokens, so the cluster rejects the second.
 func (b *bench) rejected(role *lab.Role, s lab.Stack) error {
 	write := func(name string, data []byte) error { return os.WriteFile(filepath.Join(s.Dir, name), data, 0o644) }
 	err := errors.Join(write("many.tf", []byte(manyObjects)), b.tf(s, "apply", "-auto-approve"))
 	state, readErr := os.ReadFile(filepath.Join(s.Dir, "terraform.tfstate"))
-	if err = errors.Join(err, readErr, write("roles.auto.tfvars", []byte(moreRoles))); err != nil {
+	if err = errors.Join(err, readErr, write("half-way.tf", []byte(rejectedHalfWay)), role.Expire()); err != nil {
 		return err
 	}
-	return b.compare(comparison{
-		name: "A rejected token, 200 objects", time: 0.75, stack: s, ours: apply("approved.tfplan"),
+	err = b.compare(comparison{
+		name: "A rejected token, 200 objects", time: 0.75, stack: s, ours: apply("--report=result.json", "approved.tfplan"),
 		baseline: slices.Concat(plainApply, unchecked), fails: plainApply[0],
 		reset: func() error {
-			_, err := role.API("PATCH", awsAuth, firstRoles)
-			return errors.Join(err, write("terraform.tfstate", state), b.tf(s, "plan", "-refresh=false", "-out=approved.tfplan"), role.Expire())
+			_, _ = role.API("DELETE", "/api/v1/namespaces/default/configmaps/second", "") // absent before the first run
+			// The last run's tokens die now, so that no run waits for the server to forget them.
+			return errors.Join(write("terraform.tfstate", state), role.Expire(), b.tf(s, "plan", "-refresh=false", "-out=approved.tfplan"))
 		},
 	})
+	var result report.Report
+	text, readErr := os.ReadFile(filepath.Join(s.Dir, "result.json"))
+	if err = errors.Join(err, readErr, json.Unmarshal(text, &result)); err == nil && len(result.Rounds) != 2 {
+		return fmt.Errorf("the rejected token took %d rounds, and the row is to measure 2", len(result.Rounds))
+	}
+	return err
 }
+
+const rejectedHalfWay = `
+resource "terraform_data" "first" {
+  depends_on = [data.aws_eks_cluster_auth.main] # tfreplan has that read again at the start
+  provisioner "local-exec" { command = "curl -sf --noproxy '*' -d '[\"expire\"]' ${var.lab.control}" }
+}
+resource "kubernetes_config_map_v1" "second" {
+  metadata { name = "second" }
+  depends_on = [terraform_data.first]
+}
+`
 
 const (
 	awsAuth    = "/api/v1/namespaces/kube-system/configmaps/aws-auth"
