@@ -42,7 +42,7 @@ func TestAdviceOnDrift(t *testing.T) {
 		"a step recurs":            {[]report.Difference{caller, step}, "refused again", "--ignore|Make a new plan"},
 		"it may recur":             {[]report.Difference{stamp}, "^Make a new plan.*step: --ignore a.b:d$", "refused again"},
 		"beside a real change":     {[]report.Difference{stamp, edit}, "^Make a new plan.*changes on every run", "--ignore"},
-		"as many as are listed":    {recurringValues(maxFlags, "a.r%d", "value"), `--ignore a.r7:value$`, `\*|too many`},
+		"as many as are listed":    {recurringValues(MaxFlags, "a.r%d", "value"), `--ignore a.r7:value$`, `\*|too many`},
 		"many instances":           {recurringValues(9, `module.m["k"].a.b[%d]`, "input"), `step: --ignore 'module.m\[\*\].a.b\[\*\]:input'$`, "Make a new plan"},
 		"one tag of many blocks":   {append(recurringValues(9, "a.r%d", "tags_all.By"), caller), `step: --ignore '\*:tags_all.By' --ignore data.a.me:arn$`, "Make a new plan"},
 		"too many and too general": {recurringValues(9, "a.r%d", "value"), `differences\[\].ignore`, `\*`},

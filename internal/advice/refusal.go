@@ -10,8 +10,8 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
-// maxFlags is how many --ignore flags one piece of advice prints.
-const maxFlags = 8
+// MaxFlags is how many --ignore flags one piece of advice prints.
+const MaxFlags = 8
 
 const takeItOut = "Take it out of the configuration, or put one there that does not change (such as a fixed role ARN or session_name)."
 
@@ -91,11 +91,11 @@ func ignoreFlags(differences []report.Difference) string {
 	for _, widen := range widenings {
 		var flags []string
 		for _, d := range differences {
-			if flag := "--ignore " + applylog.ShellQuote(widen(d)); len(flags) <= maxFlags && !slices.Contains(flags, flag) {
+			if flag := "--ignore " + applylog.ShellQuote(widen(d)); len(flags) <= MaxFlags && !slices.Contains(flags, flag) {
 				flags = append(flags, flag)
 			}
 		}
-		if len(flags) <= maxFlags {
+		if len(flags) <= MaxFlags {
 			return strings.Join(flags, " ")
 		}
 	}

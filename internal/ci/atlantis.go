@@ -14,6 +14,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tfreplan/tfreplan/internal/engine"
+	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/report"
 )
 
@@ -99,11 +100,8 @@ func AdviseFlags(getenv func(string) string, texts []string) []string {
 // Atlantis puts commas between a comment's arguments, and a backslash before every byte.
 var commentArgument, escapedByte = regexp.MustCompile(`(?s)(?:\\.|[^,])+`), regexp.MustCompile(`(?s)\\(.)`)
 
-func splitCommentArgs(encoded string) (args []string) {
-	for _, arg := range commentArgument.FindAllString(encoded, -1) {
-		args = append(args, escapedByte.ReplaceAllString(arg, "$1"))
-	}
-	return args
+func splitCommentArgs(encoded string) []string {
+	return value.Convert(commentArgument.FindAllString(encoded, -1), func(arg string) string { return escapedByte.ReplaceAllString(arg, "$1") })
 }
 
 func (a *atlantis) Finish(step *Step, result *report.Report, verdict func()) {

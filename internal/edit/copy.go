@@ -229,9 +229,7 @@ func (c *Copy) editFields(original wire.Message, steps parts, edits *gate.Edits)
 			fields = append(fields, field)
 		}
 	}
-	for _, s := range c.reads {
-		fields = append(fields, deferredRead(s.Address, s.Provider.Address))
-	}
+	fields = append(fields, value.Convert(c.reads, func(s *login.Source) wire.Field { return deferredRead(s.Address, s.Provider.Address) })...)
 	for _, name := range value.Names(c.variables) {
 		fields = append(fields, wire.Step{Kind: wire.PlanVariable, Address: name, New: wire.Pack(wire.Typed("string", c.variables[name]))}.Field())
 	}

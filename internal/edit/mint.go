@@ -2,6 +2,7 @@ package edit
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,11 +34,8 @@ var keptInMintingPlan = map[planfile.Tool][]wire.Number{
 //
 // file is a copy of plan. arguments are those that the apply gave the source, or nil before the apply.
 func MintingPlan(plan *planfile.Plan, file []byte, s *login.Source, arguments value.Object, dir string) (minting []byte, statePath string, err error) {
-	if s.Obstacle != nil {
-		return nil, "", s.Obstacle
-	}
-	if arguments == nil && s.Arguments == nil {
-		return nil, "", fmt.Errorf("the arguments of %s are not known", s.Address)
+	if s.Obstacle != nil || arguments == nil && s.Arguments == nil {
+		return nil, "", cmp.Or(s.Obstacle, fmt.Errorf("the arguments of %s are not known", s.Address))
 	}
 	original, err := wire.Open(file)
 	state, stateErr := wire.ParseState(original.State)

@@ -224,11 +224,12 @@ func TestAValueThatIsMadeAnewEndsTheApprovalOnlyIfItIsShared(t *testing.T) {
 	const sources = "ephemeral \"random_password\" \"p\" {}\nephemeral \"aws_eks_cluster_auth\" \"login\" {}\nlocals { id = uuid() }\n"
 	for name, c := range map[string]struct {
 		finished, pending, ignore string
-		ends                      bool
+		ends, warns               bool
 	}{
 		"a local":            {finished: "local.id", pending: "upper(local.id)", ends: true},
 		"a password":         {finished: "ephemeral.random_password.p.result", pending: "ephemeral.random_password.p.result", ends: true},
-		"which is ignored":   {finished: "local.id", pending: "local.id", ignore: "kubernetes_thing.b:value"},
+		"which is ignored":   {finished: "local.id", pending: "local.id", ignore: "kubernetes_thing.b:value", warns: true}, // the other could come second
+		"in both steps":      {finished: "local.id", pending: "local.id", ignore: "*:value"},
 		"a call each":        {finished: "timestamp()", pending: "timestamp()"},
 		"read from the step": {finished: "local.id", pending: "kubernetes_thing.a.value"},
 		"a login":            {finished: "ephemeral.aws_eks_cluster_auth.login.token", pending: "ephemeral.aws_eks_cluster_auth.login.token"},
@@ -241,7 +242,7 @@ func TestAValueThatIsMadeAnewEndsTheApprovalOnlyIfItIsShared(t *testing.T) {
 		if pattern, err := drift.ParsePattern(c.ignore); err == nil {
 			ignores.Ignore = []drift.Pattern{pattern}
 		}
-		if warnings := run.Inspect(w.approved, run.Options{Drift: ignores}).Warnings; strings.Contains(fmt.Sprint(warnings), "another value in each apply") != c.ends {
+		if warnings := run.Inspect(w.approved, run.Options{Drift: ignores}).Warnings; strings.Contains(fmt.Sprint(warnings), "another value in each apply") != (c.ends || c.warns) {
 			t.Errorf("%s: the reviewer is told %q", name, warnings)
 		}
 		result := w.apply(func(o *run.Options) { o.Drift.Ignore = ignores.Ignore })

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tfreplan/tfreplan/internal/address"
+	"github.com/tfreplan/tfreplan/internal/advice"
 	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/credential"
@@ -39,6 +40,9 @@ func sharedValue(j *job, isAnew func(*eval.Source) bool) string {
 
 // warnOfShared says so before the approval, while there is still time for that --ignore. A reviewer may not have the templates, so they do not count.
 func warnOfShared(j *job) string {
+	if !slices.ContainsFunc([]string{"uuid", "timestamp", "bcrypt", "ephemeral"}, func(word string) bool { return j.survey.ModulesWith(word) != nil }) {
+		return "" // and the configuration need not be parsed
+	}
 	isAnew := func(source *eval.Source) bool { return source.Kind != eval.File && j.madeInEachApply(source) }
 	return findShared(j, j.survey.MayUse(isAnew), isAnew, "%s gives another value in each apply, and reaches both %s and %s. If the apply fails between them, "+
 		"the rest needs a new plan. Where two values do no harm, as with a time in a tag, apply with --ignore %s.")
@@ -46,13 +50,16 @@ func warnOfShared(j *job) string {
 
 // findShared looks for a value that one of some steps shares with other pending work. wording takes its source, the two addresses and an --ignore.
 func findShared(j *job, steps []planfile.Change, isAnew func(*eval.Source) bool, wording string) string {
-	holders := map[string]map[*eval.Source]string{} // by groupOf
+	type holder struct {
+		source *eval.Source
+		step   string
+	}
+	holders := map[string][]holder{} // by groupOf
 	for _, step := range steps {
-		for _, source := range slices.DeleteFunc(j.survey.SourcesOfStep(step), func(source *eval.Source) bool { return !isAnew(source) }) {
-			if holders[groupOf(source)] == nil {
-				holders[groupOf(source)] = map[*eval.Source]string{}
+		for _, source := range j.survey.SourcesOfStep(step) {
+			if isAnew(source) {
+				holders[groupOf(source)] = append(holders[groupOf(source)], holder{source, step.Address})
 			}
-			holders[groupOf(source)][source] = cmp.Or(holders[groupOf(source)][source], step.Address)
 		}
 	}
 	if len(holders) == 0 {
@@ -62,19 +69,22 @@ func findShared(j *job, steps []planfile.Change, isAnew func(*eval.Source) bool,
 	if stop != nil {
 		return stop.reason
 	}
-	var found []string
+	pairs, flags := map[string][2]string{}, map[string][]string{} // by the address of the source: two steps that share it, and the --ignore for each place
 	note := func(step planfile.Change, path value.Path, sources []*eval.Source) {
 		for _, source := range sources {
-			for other, holder := range holders[groupOf(source)] {
-				isSame := source.Kind != eval.Object || source.Reaches(other.Address, nil) || other.Reaches(source.Address, nil)
-				if holder != step.Address && isSame && !j.Drift.Ignores(step.Address, path) {
-					flag := strings.TrimSuffix(step.Address+":"+value.FormatPath(path), ":")
-					if len(path) > 0 && (path[0] == "tags" || path[0] == "labels") { // most objects of a stack get the same ones
-						flag = "*:" + value.FormatPath(path)
-					}
-					found = append(found, fmt.Sprintf(wording, source.Address, holder, step.Address, applylog.ShellQuote(flag)))
-				}
+			// Once the apply has begun, one address can be both finished and pending, as an action with two triggers is.
+			i := slices.IndexFunc(holders[groupOf(source)], func(h holder) bool {
+				return (h.step != step.Address || j.ledger.Begun()) && (source.Kind != eval.Object || source.Reaches(h.source.Address, nil) || h.source.Reaches(source.Address, nil))
+			})
+			if i < 0 || j.Drift.Ignores(step.Address, path) {
+				continue
 			}
+			flag := strings.TrimSuffix(step.Address+":"+value.FormatPath(path), ":")
+			if len(path) > 0 && (path[0] == "tags" || path[0] == "labels") { // most objects of a stack get the same ones
+				flag = "*:" + value.FormatPath(path)
+			}
+			pairs[source.Address] = [2]string{holders[groupOf(source)][i].step, step.Address}
+			flags[source.Address] = append(flags[source.Address], applylog.ShellQuote(flag))
 		}
 	}
 	for _, step := range slices.Concat(left.survey.Pending(), left.Outputs) {
@@ -86,10 +96,12 @@ func findShared(j *job, steps []planfile.Change, isAnew func(*eval.Source) bool,
 	}
 	if err := cmp.Or(j.survey.Err(), left.survey.Err()); err != nil {
 		return "It is not known whether a finished step shares a value with the rest: " + err.Error() + "."
-	} else if len(found) > 0 {
-		return slices.Min(found)
+	} else if len(pairs) == 0 {
+		return ""
 	}
-	return ""
+	source := value.Names(pairs)[0]
+	all := slices.Compact(slices.Sorted(slices.Values(flags[source])))
+	return fmt.Sprintf(wording, source, pairs[source][0], pairs[source][1], strings.Join(all[:min(len(all), advice.MaxFlags)], " --ignore "))
 }
 
 // groupOf is equal for all sources that may be one value. Calls of templatefile are told apart only by their file.

@@ -27,9 +27,7 @@ func (c *hiddenInputs) compare(matched []pair) (findings []finding) {
 	if !c.asApproved.met {
 		c.eachSink(matched, found.compare)
 	}
-	for _, flow := range found.all {
-		findings = append(findings, flow.worded())
-	}
+	findings = append(findings, value.Convert(found.all, (*flow).worded)...)
 	if err := c.Err(); err != nil {
 		findings = append(findings, drifted(report.Unverifiable, "plan", "has inputs that changed, and where they flow is not known").because(err.Error()))
 	}

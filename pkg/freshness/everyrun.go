@@ -13,6 +13,7 @@ import (
 	"github.com/tfreplan/tfreplan/internal/config/eval"
 	"github.com/tfreplan/tfreplan/internal/credential"
 	"github.com/tfreplan/tfreplan/internal/provider"
+	"github.com/tfreplan/tfreplan/internal/render"
 	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
@@ -53,20 +54,13 @@ func (d *decision) warn(what, cure string, others ...eval.Inputs) {
 		theirs := d.places(d.survey.Config.World(inputs), exposed)
 		maps.DeleteFunc(places, func(p place, term *eval.Term) bool { return eval.Same(term, theirs[p]) })
 	}
-	var names []string
-	for p := range places {
-		names = append(names, p.name)
-	}
+	names := value.Convert(slices.Collect(maps.Keys(places)), func(p place) string { return p.name })
 	slices.Sort(names)
 	if names = slices.Compact(names); len(names) == 0 {
 		return
 	}
-	reached := names[0]
-	if len(names) > 1 {
-		reached += fmt.Sprintf(" and %d more", len(names)-1)
-	}
 	d.result.Warnings = append(d.result.Warnings, fmt.Sprintf("%s, which differs on every run, and it reaches %s. A re-plan is then likely to be refused. %s "+
-		"Or apply with --check=conflicts, which keeps the approved value.", what, reached, cure))
+		"Or apply with --check=conflicts, which keeps the approved value.", what, render.SomeOf(names), cure))
 }
 
 // place is an argument, a provisioner or a provider's setting. id tells apart those that have one name.

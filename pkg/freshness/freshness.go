@@ -94,7 +94,7 @@ func (d *decision) describe() report.Plan {
 	plan := d.plan
 	described := report.Plan{
 		Tool: string(plan.Tool), Version: plan.Version, Workspace: plan.Backend.Workspace, Mode: string(plan.Mode),
-		Created: plan.Created, SHA256: plan.SHA256, AgeSeconds: int64(d.age().Seconds()), Pending: []report.Pending{}, Credentials: []report.Credential{},
+		Created: plan.Created, SHA256: plan.SHA256, AgeSeconds: int64(d.age().Seconds()),
 	}
 	bySource := map[string]report.Pending{}
 	for _, change := range d.survey.Pending() {
@@ -122,13 +122,10 @@ func (d *decision) describe() report.Plan {
 			described.Import++
 		}
 	}
-	for _, name := range value.Names(bySource) {
-		described.Pending = append(described.Pending, bySource[name])
-	}
-	for _, c := range d.survey.Frozen {
-		described.Credentials = append(described.Credentials, report.Credential{Kind: c.Kind, Source: c.Address, Expires: c.Expires})
-	}
-	described.Credentials = slices.Compact(described.Credentials)
+	described.Pending = value.Convert(value.Names(bySource), func(name string) report.Pending { return bySource[name] })
+	described.Credentials = slices.Compact(value.Convert(d.survey.Frozen, func(c credential.Credential) report.Credential {
+		return report.Credential{Kind: c.Kind, Source: c.Address, Expires: c.Expires}
+	}))
 	return described
 }
 

@@ -69,9 +69,7 @@ func FromJSON(tool Tool, file []byte, shown *tfjson.Plan) (*Plan, error) {
 		}
 		p.Variables[name] = v
 	}
-	for _, resource := range shown.ResourceChanges {
-		p.Changes = append(p.Changes, shownChange(resource))
-	}
+	p.Changes = value.Convert(shown.ResourceChanges, shownChange)
 	if shown.PriorState != nil && shown.PriorState.Values != nil {
 		p.State.Objects = shownObjects(shown.PriorState.Values.RootModule)
 	}
