@@ -100,13 +100,12 @@ type List struct {
 	Files []*File
 	// OwnWork has the hashes that the steps of an earlier run have left. They count as approved too.
 	OwnWork map[string]string
-	// Ignored are the paths that --ignore has left out.
-	Ignored []string
 	// Seal is nil if the plan is not sealed.
 	Seal *Seal
 
 	plan      *planfile.Plan
 	isPending func(step string) bool
+	ignored   []string
 	byPath    map[string]*File
 	// archives are all that planning writes, whether or not a step reads them. written are the paths that steps write.
 	archives map[string]*File
@@ -273,7 +272,7 @@ func (l *List) add(step, name string, kind Kind) *File {
 	if f.Path == "" || l.isTerraforms(f.Path) {
 		return nil
 	} else if l.Ignores.IgnoresFile(f.Path) {
-		l.Ignored = append(l.Ignored, f.Path)
+		l.ignored = append(l.ignored, f.Path)
 		return nil
 	}
 	if l.byPath[f.Path] == nil {
@@ -283,4 +282,10 @@ func (l *List) add(step, name string, kind Kind) *File {
 		f.Steps = append(f.Steps, step)
 	}
 	return f
+}
+
+// Ignored returns the paths that --ignore leaves out, also those inside a chart.
+func (l *List) Ignored() []string {
+	paths := slices.Concat(l.ignored, value.Names(value.Convert(l.Files, func(f *File) map[string]string { return f.Hashes })...))
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(paths))), func(name string) bool { return !l.Ignores.IgnoresFile(name) })
 }

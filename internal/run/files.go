@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -94,17 +93,11 @@ func (k *keeper) open(ctx context.Context) *stop {
 
 // noteExceptions reports the files that --ignore leaves out, and says which --ignore and --credential name nothing in the plan.
 func (k *keeper) noteExceptions() {
-	paths := slices.Clone(k.list.Ignored)
-	for _, f := range k.list.Files {
-		paths = slices.AppendSeq(paths, maps.Keys(f.Hashes))
+	for _, name := range k.list.Ignored() {
+		k.journal.Tolerated = append(k.journal.Tolerated, report.Difference{Kind: report.Ignored, Address: name, Message: "is not verified, since --ignore leaves it out"})
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(paths))) {
-		if k.Drift.IgnoresFile(name) {
-			k.journal.Tolerated = append(k.journal.Tolerated, report.Difference{Kind: report.Ignored, Address: name, Message: "is not verified, since --ignore leaves it out"})
-		}
-	}
-	for _, pattern := range k.Drift.Unmatched(k.approved, paths) {
-		k.Out.Announce("warning: --ignore " + applylog.ShellQuote(pattern) + " matches nothing in this plan")
+	for _, warning := range k.Drift.Unmatched(k.approved, k.list.Ignored()) {
+		k.Out.Announce("warning: " + warning)
 	}
 	for _, at := range k.approved.Named.Places {
 		isThere := func(c credential.Credential) bool { return c.Address == at.Address && value.HasPrefix(c.Path, at.Path) }

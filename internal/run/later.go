@@ -59,7 +59,7 @@ func (l *later) resume(ctx context.Context) *stop {
 	if record.Followed && !l.mayPlan() {
 		return &stop{reason: "An update that is left has to keep a value that changed after the approval, and only a new plan finds it.", advice: []string{"Run again without --replan=never and --check=none."}}
 	}
-	if reason := cmp.Or(sharedValue(l.job, l.madeInEachApply), sharedValue(l.job, l.givenToEachRun)); reason != "" {
+	if reason := cmp.Or(sharedValue(l.job, l.madeInEachApply, "to this run too"), sharedValue(l.job, l.givenToEachRun, "to this run too")); reason != "" {
 		return &stop{reason: reason}
 	}
 	return l.replaceTainted()
@@ -113,7 +113,7 @@ func (l *later) beginRound() *stop {
 // with the same command, or nil if that is not possible.
 func (l *later) leave(stop *stop, last *round, followed bool) (goOn []string) {
 	if last != nil && stop != nil && l.ledger.Ended() == "" && l.ledger.Saved() {
-		if reason := sharedValue(l.job, l.givenToEachRun); reason != "" {
+		if reason := sharedValue(l.job, l.givenToEachRun, "from the start"); reason != "" {
 			l.ledger.End(reason)
 			stop.advice = append(stop.advice, reason)
 		}

@@ -29,13 +29,13 @@ func (j *job) givenToEachRun(source *eval.Source) bool {
 }
 
 // sharedValue finds a value that is made anew and that reaches both a finished step and pending work,
-// which would then disagree: a database and its Secret would get two passwords. It returns a sentence, or "".
-func sharedValue(j *job, isAnew func(*eval.Source) bool) string {
+// which would then disagree: a database and its Secret would get two passwords. It returns a sentence, or "". when says at what time an --ignore helps.
+func sharedValue(j *job, isAnew func(*eval.Source) bool, when string) string {
 	finished := slices.DeleteFunc(slices.Clone(j.survey.Pending()), func(step planfile.Change) bool {
 		return !slices.ContainsFunc(j.ledger.At(step.Address), func(e ledger.Entry) bool { return e.Done && !e.Removes() })
 	})
 	return findShared(j, finished, isAnew, "%s gives another value in each apply. %s has the first one, and %s, which is not done, would get another. "+
-		"(Where that does no harm, as with a time in a tag, pass --ignore %s from the start.)")
+		"(Where that does no harm, as with a time in a tag, pass --ignore %s "+when+".)")
 }
 
 // warnOfShared says so before the approval, while there is still time for that --ignore. A reviewer may not have the templates, so they do not count.
@@ -45,7 +45,7 @@ func warnOfShared(j *job) string {
 	}
 	isAnew := func(source *eval.Source) bool { return source.Kind != eval.File && j.madeInEachApply(source) }
 	return findShared(j, j.survey.MayUse(isAnew), isAnew, "%s gives another value in each apply, and reaches both %s and %s. If the apply fails between them, "+
-		"the rest needs a new plan. Where two values do no harm, as with a time in a tag, apply with --ignore %s.")
+		"the rest needs a new plan. Where two values do no harm, as with a time in a tag, give the first apply, and inspect: --ignore %s")
 }
 
 // findShared looks for a value that one of some steps shares with other pending work. wording takes its source, the two addresses and an --ignore.
@@ -80,7 +80,7 @@ func findShared(j *job, steps []planfile.Change, isAnew func(*eval.Source) bool,
 				continue
 			}
 			flag := strings.TrimSuffix(step.Address+":"+value.FormatPath(path), ":")
-			if len(path) > 0 && (path[0] == "tags" || path[0] == "labels") { // most objects of a stack get the same ones
+			if slices.Contains(path, "tags") || slices.Contains(path, "labels") || slices.Contains(path, "annotations") { // most objects of a stack get the same ones
 				flag = "*:" + value.FormatPath(path)
 			}
 			pairs[source.Address] = [2]string{holders[groupOf(source)][i].step, step.Address}

@@ -95,8 +95,8 @@ func (o Options) IgnoresFile(name string) bool {
 	return slices.ContainsFunc(o.Ignore, func(rule Pattern) bool { return rule.file != nil && rule.file.MatchString(name) })
 }
 
-// Unmatched returns the patterns that select nothing in a plan or among the paths of its files, and so are probably mistyped.
-func (o Options) Unmatched(plan *planfile.Plan, files []string) (texts []string) {
+// Unmatched warns of each pattern that selects nothing in a plan or among the paths of its files, and so is probably mistyped.
+func (o Options) Unmatched(plan *planfile.Plan, files []string) (warnings []string) {
 	if len(o.Ignore) == 0 {
 		return nil
 	}
@@ -121,10 +121,10 @@ func (o Options) Unmatched(plan *planfile.Plan, files []string) (texts []string)
 			}
 		}
 		if !matched {
-			texts = append(texts, rule.text)
+			warnings = append(warnings, "--ignore '"+rule.text+"' matches nothing in this plan")
 		}
 	}
-	return texts
+	return warnings
 }
 
 // pattern returns the text of the Pattern for one formatted path.

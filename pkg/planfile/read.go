@@ -34,7 +34,8 @@ func Parse(data []byte) (*Plan, error) {
 		return nil, err
 	}
 	if members[wire.PlanMember] == nil || members[wire.StateMember] == nil {
-		return nil, describeArchive(members)
+		return nil, fmt.Errorf("it is a zip archive (of: %s), such as the wrapper around a CI artifact, not a saved plan. Unzip it and pass the plan inside",
+			value.Shorten(strings.Join(value.Names(members), ", "), 100))
 	}
 	plan := &Plan{Tool: Terraform, Mode: Normal, Created: members[wire.PlanMember].Modified.UTC(), Unrecognised: map[string][]byte{}, File: data, members: members}
 	if err := plan.readMembers(); err != nil {
@@ -233,9 +234,4 @@ func describeLookAlike(data []byte) error {
 		}
 	}
 	return errors.New("it is not a saved plan. " + passInstead)
-}
-
-func describeArchive(members wire.Archive) error {
-	return fmt.Errorf("it is a zip archive (of: %s), such as the wrapper around a CI artifact, not a saved plan. Unzip it and pass the plan inside",
-		value.Shorten(strings.Join(value.Names(members), ", "), 100))
 }
