@@ -21,7 +21,7 @@ import (
 
 // Advice that needs no facts.
 const (
-	SameCommand      = "Mend the cause, then run the same command again. It will finish the approved plan, and repeat nothing that is done, unless the state is written meanwhile. A fix to the configuration or to a sealed file needs a new plan."
+	SameCommand      = "Mend the cause, then run the same command again. It will finish the approved plan, and repeat nothing that is done, unless the state is written meanwhile. A fix to the configuration or to a sealed file needs a new plan. In CI, retry only the failed job."
 	CheckConflicts   = "None of this conflicts with the approved steps. To apply just those, with the approved values, and leave the rest for the next plan, add to the apply step: --check=conflicts"
 	AllowStateChange = "The changes still match. Where other applies share this state, accept a newer one by adding to the apply step: --allow-state-change"
 	GateRefused      = "That is a fault in tfreplan, which has applied nothing of that copy. Please report it. Meanwhile, make a new plan and apply it while it is young."

@@ -65,7 +65,7 @@ func whyItEnds(j *job, this *round) string {
 			return fmt.Sprintf("%s has not run, and %s cannot run it without its trigger, the step of %s, which is done.", e.Address, j.approved.Tool, trigger)
 		}
 	}
-	return sharedValue(j, j.madeInEachApply, "from the start")
+	return sharedValue(j, j.madeInEachApply, "to the next plan's apply, from the start")
 }
 
 // whyNotAgain returns why this run makes no further round, or "".

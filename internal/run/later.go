@@ -113,7 +113,7 @@ func (l *later) beginRound() *stop {
 // with the same command, or nil if that is not possible.
 func (l *later) leave(stop *stop, last *round, followed bool) (goOn []string) {
 	if last != nil && stop != nil && l.ledger.Ended() == "" && l.ledger.Saved() {
-		if reason := sharedValue(l.job, l.givenToEachRun, "from the start"); reason != "" {
+		if reason := sharedValue(l.job, l.givenToEachRun, "to the next plan's apply, from the start"); reason != "" {
 			l.ledger.End(reason)
 			stop.advice = append(stop.advice, reason)
 		}

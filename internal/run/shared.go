@@ -45,7 +45,7 @@ func warnOfShared(j *job) string {
 	}
 	isAnew := func(source *eval.Source) bool { return source.Kind != eval.File && j.madeInEachApply(source) }
 	return findShared(j, j.survey.MayUse(isAnew), isAnew, "%s gives another value in each apply, and reaches both %s and %s. If the apply fails between them, "+
-		"the rest needs a new plan. Where two values do no harm, as with a time in a tag, give the first apply, and inspect: --ignore %s")
+		"the rest needs a new plan. Where two values do no harm, as with a time in a tag, add --ignore %s to both the inspect and the apply step, or set TFREPLAN_IGNORE for both.")
 }
 
 // findShared looks for a value that one of some steps shares with other pending work. wording takes its source, the two addresses and an --ignore.
