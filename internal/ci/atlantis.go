@@ -91,7 +91,7 @@ func AdviseFlags(getenv func(string) string, texts []string) []string {
 	for _, match := range flagName.FindAllStringSubmatch(strings.Join(texts, "\n"), -1) {
 		if isAtlantis && match[1] != "" && !slices.Contains(engine.Harmless(), match[1][2:]) {
 			return []string{"An Atlantis comment cannot pass tfreplan's flags, such as " + match[1] + ". They belong in the server's workflow: " +
-				"ask whoever runs Atlantis to add them to `run: tfreplan apply` in repos.yaml (--check, --replan and --ignore also to `run: tfreplan inspect`), and to restart it."}
+				"ask whoever runs Atlantis to add them to `run: tfreplan apply` in repos.yaml, and to restart it. The flags --check, --replan and --ignore also go to `run: tfreplan inspect`."}
 		}
 	}
 	return nil
