@@ -85,3 +85,18 @@ func TestWhatAReviewerSees(t *testing.T) {
 		})
 	}
 }
+
+func TestAWarningOfASharedValueNamesNoSecretKey(t *testing.T) {
+	plan := &planfile.Plan{Modules: fixture.Modules("", `
+locals { id = uuid() }
+resource "x_y" "a" { data = { hunter2 = local.id } }
+resource "x_y" "b" { data = { hunter2 = local.id } }`)}
+	for _, addr := range []string{"x_y.a", "x_y.b"} {
+		change := fixture.Change(addr, planfile.Create, "null", `{"data": {"hunter2": "?"}}`)
+		change.Sensitive = []planfile.Path{{"data", "hunter2"}, {"data"}}
+		plan.Changes = append(plan.Changes, change)
+	}
+	if got := fmt.Sprint(run.Inspect(plan, run.Options{}).Warnings); strings.Contains(got, "hunter2") || !strings.Contains(got, "--ignore x_y.a:data --ignore x_y.b:data ") {
+		t.Errorf("got %s", got)
+	}
+}

@@ -79,9 +79,15 @@ func findShared(j *job, steps []planfile.Change, isAnew func(*eval.Source) bool,
 			if i < 0 || j.Drift.Ignores(step.Address, path) {
 				continue
 			}
-			flag := strings.TrimSuffix(step.Address+":"+value.FormatPath(path), ":")
-			if slices.Contains(path, "tags") || slices.Contains(path, "labels") || slices.Contains(path, "annotations") { // most objects of a stack get the same ones
-				flag = "*:" + value.FormatPath(path)
+			shown := path
+			for _, secret := range step.Sensitive { // a key inside a sensitive value may be a secret too
+				if value.HasPrefix(shown, secret) {
+					shown = secret
+				}
+			}
+			flag := strings.TrimSuffix(step.Address+":"+value.FormatPath(shown), ":")
+			if slices.Contains(shown, "tags") || slices.Contains(shown, "labels") || slices.Contains(shown, "annotations") { // most objects of a stack get the same ones
+				flag = "*:" + value.FormatPath(shown)
 			}
 			pairs[source.Address] = [2]string{holders[groupOf(source)][i].step, step.Address}
 			flags[source.Address] = append(flags[source.Address], applylog.ShellQuote(flag))
