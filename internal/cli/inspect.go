@@ -81,7 +81,7 @@ func (a *app) inspect(cmd *cobra.Command, args []string) error {
 	if len(inspection.Warnings) > 0 { // a server's --ignore matches nothing in most plans, which matters only if it was meant to cure one of these
 		inspection.Warnings = slices.Concat(inspection.Warnings, list.Ignores.Unmatched(plan, list.Ignored()), ci.AdviseFlags(os.Getenv, inspection.Warnings))
 	}
-	inspection.Warnings = append(inspection.Warnings, advice.Adviser{Plan: plan, Dir: e.Dir}.OtherDir(list.Plan)...) // or no files are found
+	inspection.Warnings = append(inspection.Warnings, advice.Adviser{Plan: plan, Dir: e.Dir}.OtherDir(list.Plan)...) // in the wrong directory, the list of files would be empty
 	if f := (resultFile{path: a.settings.markdownPath}); f.path != "" {
 		if err = f.open(map[string]string{list.Plan: "the plan itself"}); err == nil {
 			err = f.write([]byte(render.InspectionMarkdown(inspection, ci.Directory(os.Getenv, e.Dir), a.scrubber)))

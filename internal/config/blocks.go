@@ -81,7 +81,7 @@ func eachBlock(part any, name string, labels int, visit func(name string, block 
 // isSpecial reports whether a key has a meaning in a Block. In a value it has none, so such a value is kept as one expression.
 func isSpecial(key string) bool { return key == "//" || key == "dynamic" || key == "_" }
 
-// keepAsValues does that for a block whose arguments cannot be nested blocks, which only its type shows in JSON.
+// keepAsValues writes each argument that has a special key as one expression. It is for blocks, such as locals, whose arguments are never nested blocks.
 func keepAsValues(block Block) {
 	for name, part := range block {
 		value.Leaves(part, func(path value.Path, _ value.Value) {

@@ -17,7 +17,7 @@ var (
 	// commandWord matches a word of a shell command. Before it may stand what overwrites that file, or what only appends to it or removes it.
 	commandWord = regexp.MustCompile(`(?:(>> *|\b(?:tee +-a|touch|rm(?: +-\w+)*) +)|(> *|(?:\btee|--output) +))?` +
 		`(?:"([^"\n]*)"|'([^'\n]*)'|((?:\\ |[^\s"'` + "`" + `;&|()<>=,@])+))`)
-	// outputFlag matches a command up to its output file, which then counts as after ">". To other programs, such as unzip, -o means something else.
+	// outputFlag matches a command up to its output file, so that "curl URL -o x" can be read as "curl URL > x". To others, such as unzip, -o names no output.
 	outputFlag = regexp.MustCompile(`(?m)(\b(?:curl|go build|g?cc|gpg|sort)\b(?:[^;&|\n]|\\\n)*? )-\w*o |(^|[;&|(]) *zip(?: +-\w+)* `)
 	changesDir = regexp.MustCompile(`\b(cd|pushd) `)
 	// unknownStart matches a directory that only the shell or format knows, as in $DIR/run.sh, $(pwd)/run.sh and %s/run.sh, and the slashes of file://run.sh.
@@ -31,17 +31,17 @@ var (
 func (l *List) addCommands(step planfile.Change, texts []string) {
 	words, dirs := map[string]bool{}, []string{"."}
 	isDir := func(name string) bool { return l.mayExist(name) && stat(l.Resolve(name)).IsDir() }
-	// What is taken for overwritten is left out of the seal. So that holds only in the root module, and not in quotes, which may be a message or run elsewhere.
-	own, moves := len(texts), slices.ContainsFunc(texts, func(text string) bool { return changesDir.MatchString(text) || text != "." && isDir(text) })
+	// An overwritten file is left out of the seal, so we must be sure of it. We are not after a cd or a working_dir, nor in quotes, as in echo "==> run.sh".
+	unquoted, leavesRoot := len(texts), slices.ContainsFunc(texts, func(text string) bool { return changesDir.MatchString(text) || text != "." && isDir(text) })
 	for i := 0; i < len(texts); i++ {
 		for _, part := range append(strings.Split(texts[i], ":"), texts[i]) { // as in docker run -v ./init.sql:/init.sql
 			words[part], words[unknownStart.ReplaceAllString(part, "")] = true, true
 		}
 		for _, match := range commandWord.FindAllStringSubmatch(outputFlag.ReplaceAllString(texts[i], "$1$2> "), -1) {
 			switch word := match[3] + match[4] + strings.ReplaceAll(match[5], `\ `, " "); {
-			case match[2] != "":
-				l.written[l.relative(word)] = l.written[l.relative(word)] || i < own && !moves
-			case match[1] == "" && !words[word]:
+			case match[2] != "" && i < unquoted && !leavesRoot:
+				l.written[l.relative(word)] = true
+			case match[1]+match[2] == "" && !words[word]:
 				texts = append(texts, word) // what is in quotes may be a command itself
 			}
 		}

@@ -34,7 +34,7 @@ func (l *Ledger) Progress() *Progress {
 // Resume takes up where an earlier run ended. state is the one in the backend now. An error says
 // why the progress does not count, and leaves the ledger ended.
 func (l *Ledger) Resume(p Progress, state *wire.State) error {
-	l.End("The progress of the earlier run does not hold.") // until it is shown to, and resumed takes the ledger's place
+	l.End("The progress of the earlier run does not hold.") // this stands after any error; on success, resumed replaces the whole ledger
 	made := l.plan.State
 	if state.Lineage != p.Lineage || state.Serial != p.Serial || made.Lineage != "" && made.Lineage != p.Lineage || p.Serial < made.Serial {
 		return fmt.Errorf("was written after the earlier run, which left it at serial %d; it is at serial %d", p.Serial, state.Serial)

@@ -13,7 +13,7 @@ import (
 	"github.com/tfreplan/tfreplan/pkg/secret"
 )
 
-// Inspection is the text of `tfreplan inspect`. checksAll says that any drift would stop an apply.
+// Inspection is the text of `tfreplan inspect`. checksAll says that any drift would stop an apply. Only destroys and files are cut short: the other lists are brief, and their last line may matter.
 func Inspection(i report.Inspection, now time.Time, checksAll bool) string {
 	plan := i.Plan
 	text := fmt.Sprintf("Plan by %s %s for workspace %s, made %s (age %s): %s.\n",

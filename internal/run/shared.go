@@ -29,7 +29,7 @@ func (j *job) givenToEachRun(source *eval.Source) bool {
 }
 
 // sharedValue finds a value that is made anew and that reaches both a finished step and pending work,
-// which would then disagree: a database and its Secret would get two passwords. It returns a sentence, or "". when says at what time an --ignore helps.
+// which would then disagree: a database and its Secret would get two passwords. It returns a sentence, or "". when ends the advice to pass --ignore, as in "to this run too".
 func sharedValue(j *job, isAnew func(*eval.Source) bool, when string) string {
 	finished := slices.DeleteFunc(slices.Clone(j.survey.Pending()), func(step planfile.Change) bool {
 		return !slices.ContainsFunc(j.ledger.At(step.Address), func(e ledger.Entry) bool { return e.Done && !e.Removes() })
@@ -38,27 +38,24 @@ func sharedValue(j *job, isAnew func(*eval.Source) bool, when string) string {
 		"(Where that does no harm, as with a time in a tag, pass --ignore %s "+when+".)")
 }
 
-// warnOfShared says so before the approval, while there is still time for that --ignore. A reviewer may not have the templates, so they do not count.
+// warnOfShared is sharedValue for a reviewer, before any step is done. It leaves out templatefile, since inspect may run without the checkout.
 func warnOfShared(j *job) string {
 	if !slices.ContainsFunc([]string{"uuid", "timestamp", "bcrypt", "ephemeral"}, func(word string) bool { return j.survey.ModulesWith(word) != nil }) {
-		return "" // and the configuration need not be parsed
+		return "" // searching the text spares most plans the cost of parsing it
 	}
 	isAnew := func(source *eval.Source) bool { return source.Kind != eval.File && j.madeInEachApply(source) }
 	return findShared(j, j.survey.MayUse(isAnew), isAnew, "%s gives another value in each apply, and reaches both %s and %s. If the apply fails between them, "+
 		"the rest needs a new plan. Where two values do no harm, as with a time in a tag, add --ignore %s to both the inspect and the apply step, or set TFREPLAN_IGNORE for both.")
 }
 
-// findShared looks for a value that one of some steps shares with other pending work. wording takes its source, the two addresses and an --ignore.
+// findShared looks for a value that one of some steps shares with other pending work. wording is a format for its source, the two steps and the --ignore patterns.
 func findShared(j *job, steps []planfile.Change, isAnew func(*eval.Source) bool, wording string) string {
-	type holder struct {
-		source *eval.Source
-		step   string
-	}
-	holders := map[string][]holder{} // by groupOf
+	type holder struct{ source, step string } // the addresses of a source and of a step that is given it
+	holders := map[string][]holder{}          // by groupOf
 	for _, step := range steps {
 		for _, source := range j.survey.SourcesOfStep(step) {
 			if isAnew(source) {
-				holders[groupOf(source)] = append(holders[groupOf(source)], holder{source, step.Address})
+				holders[groupOf(source)] = append(holders[groupOf(source)], holder{source.Address, step.Address})
 			}
 		}
 	}
@@ -72,9 +69,10 @@ func findShared(j *job, steps []planfile.Change, isAnew func(*eval.Source) bool,
 	pairs, flags := map[string][2]string{}, map[string][]string{} // by the address of the source: two steps that share it, and the --ignore for each place
 	note := func(step planfile.Change, path value.Path, sources []*eval.Source) {
 		for _, source := range sources {
+			group := holders[groupOf(source)]
 			// Once the apply has begun, one address can be both finished and pending, as an action with two triggers is.
-			i := slices.IndexFunc(holders[groupOf(source)], func(h holder) bool {
-				return (h.step != step.Address || j.ledger.Begun()) && (source.Kind != eval.Object || source.Reaches(h.source.Address, nil) || h.source.Reaches(source.Address, nil))
+			i := slices.IndexFunc(group, func(h holder) bool {
+				return (h.step != step.Address || j.ledger.Begun()) && (source.Kind != eval.Object || source.Reaches(h.source, nil) || eval.Source{Address: h.source}.Reaches(source.Address, nil))
 			})
 			if i < 0 || j.Drift.Ignores(step.Address, path) {
 				continue
@@ -89,7 +87,7 @@ func findShared(j *job, steps []planfile.Change, isAnew func(*eval.Source) bool,
 			if slices.Contains(shown, "tags") || slices.Contains(shown, "labels") || slices.Contains(shown, "annotations") { // most objects of a stack get the same ones
 				flag = "*:" + value.FormatPath(shown)
 			}
-			pairs[source.Address] = [2]string{holders[groupOf(source)][i].step, step.Address}
+			pairs[source.Address] = [2]string{group[i].step, step.Address}
 			flags[source.Address] = append(flags[source.Address], applylog.ShellQuote(flag))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/tfreplan/tfreplan/internal/address"
+	"github.com/tfreplan/tfreplan/internal/applylog"
 	"github.com/tfreplan/tfreplan/internal/value"
 	"github.com/tfreplan/tfreplan/pkg/planfile"
 )
@@ -121,7 +122,7 @@ func (o Options) Unmatched(plan *planfile.Plan, files []string) (warnings []stri
 			}
 		}
 		if !matched {
-			warnings = append(warnings, "--ignore '"+rule.text+"' matches nothing in this plan")
+			warnings = append(warnings, "--ignore "+applylog.ShellQuote(rule.text)+" matches nothing in this plan")
 		}
 	}
 	return warnings

@@ -28,7 +28,7 @@ func (s scope) call(e *hclsyntax.FunctionCallExpr) *Term {
 	case name == "plantimestamp":
 		return fromPlan(s.inputs.Time.UTC().Format(time.RFC3339), Source{Kind: PlanTime, Address: "plantimestamp()"})
 	}
-	args := s.evalAll(e.Args)
+	args := value.Convert(e.Args, s.eval)
 	var spread *Term
 	if e.ExpandFinal {
 		last := args[len(args)-1]

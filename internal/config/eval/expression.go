@@ -40,7 +40,7 @@ func (s scope) eval(e expression) *Term {
 	case *hclsyntax.IndexExpr:
 		return s.index(s.eval(e.Collection), s.eval(e.Key))
 	case *hclsyntax.TupleConsExpr:
-		return group(s.evalAll(e.Exprs)...)
+		return group(value.Convert(e.Exprs, s.eval)...)
 	case *hclsyntax.ObjectConsExpr:
 		return s.object(e)
 	case *hclsyntax.ObjectConsKeyExpr:
@@ -67,7 +67,7 @@ func (s scope) eval(e expression) *Term {
 		if e.IsStringLiteral() {
 			return s.eval(e.Parts[0])
 		}
-		parts := s.evalAll(e.Parts)
+		parts := value.Convert(e.Parts, s.eval)
 		return s.operate("template", &hclsyntax.TemplateExpr{Parts: value.Convert(parts, literalOf)}, parts...)
 	case *hclsyntax.TemplateJoinExpr:
 		parts := s.eval(e.Tuple)
@@ -77,8 +77,6 @@ func (s scope) eval(e expression) *Term {
 		return unknown("unknown kind")
 	}
 }
-
-func (s scope) evalAll(expressions []expression) []*Term { return value.Convert(expressions, s.eval) }
 
 // operate has HCL compute an operator or a template, which e applies to the values of the operands.
 func (w *World) operate(op string, e expression, operands ...*Term) *Term {
